@@ -1,0 +1,1 @@
+"""The newest frame from each kind of source."""

@@ -1,0 +1,1 @@
+"""The service: wiring, the frame loop, health and systemd."""

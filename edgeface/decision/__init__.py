@@ -1,0 +1,1 @@
+"""Claims and observations to decisions. Pure: the clock is passed in."""

@@ -1,0 +1,1 @@
+"""The whole product, shown on public faces."""

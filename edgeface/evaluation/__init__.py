@@ -1,0 +1,1 @@
+"""What a model is worth: protocols, error rates, plots and the report."""

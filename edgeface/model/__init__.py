@@ -1,0 +1,1 @@
+"""The model file: project, fuse templates, score, and find the threshold for a rate."""

@@ -1,0 +1,1 @@
+"""Topics, payloads, the broker connection and Home Assistant discovery."""

@@ -1,0 +1,1 @@
+"""The Python API: enrol, verify, identify. All face work goes through it."""

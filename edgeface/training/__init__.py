@@ -1,0 +1,1 @@
+"""Photos to a model file: pairs, SVM, calibration and ONNX export."""

@@ -1,0 +1,1 @@
+"""Images to faces: read, detect, track, align, judge and embed."""

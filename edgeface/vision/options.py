@@ -1,0 +1,32 @@
+"""Settings for finding faces."""
+
+from pathlib import Path
+from typing import Literal
+
+from pydantic import Field
+
+from edgeface.options import Options
+
+FaceSpaceName = Literal["sface", "pixels"]
+DetectorName = Literal["yunet", "cascade"]
+
+
+class VisionOptions(Options):
+    weights_dir: Path | None = Field(
+        None, description="A folder that holds the weights, used instead of downloading them."
+    )
+    cache_dir: Path | None = Field(
+        None, description="Where prepared weights are kept. Default: the user's cache folder."
+    )
+    threads: int = Field(1, ge=1, le=64, description="Threads for each network.")
+    precision: Literal["auto", "float32", "int8"] = Field(
+        "auto", description="The form of the face network. `auto` chooses by CPU features."
+    )
+    min_face_px: int = Field(
+        40, ge=24, le=1000, description="Narrower faces are `too_small`. In frame pixels."
+    )
+    liveness: Literal["on", "colour-only", "off"] = Field(
+        "on",
+        description="The daemon's check against prints and screens. "
+        "`colour-only` skips it for grey frames, as from a night camera.",
+    )
