@@ -1,0 +1,41 @@
+"""An image, and a face found in one."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Image = NDArray[Any]  # height x width x 3, uint8, BGR
+Floats = NDArray[Any]
+Box = tuple[float, float, float, float]  # x, y, width, height
+
+
+@dataclass(frozen=True, eq=False)
+class Face:
+    box: Box
+    landmarks: Floats  # 5 x (x, y): eyes, nose tip, mouth corners; the image's left first
+    confidence: float = 1.0
+
+    @property
+    def centre(self) -> tuple[float, float]:
+        x, y, width, height = self.box
+        return x + width / 2, y + height / 2
+
+    @property
+    def size(self) -> float:
+        """The side of a square with the box's area."""
+        return float(np.sqrt(self.box[2] * self.box[3]))
+
+    def moved(self, scale: float = 1.0, dx: float = 0.0, dy: float = 0.0) -> "Face":
+        """The same face in an image that was scaled, then shifted."""
+        x, y, width, height = self.box
+        box = (x * scale + dx, y * scale + dy, width * scale, height * scale)
+        return Face(box, self.landmarks * scale + (dx, dy), self.confidence)
+
+
+def overlap(a: Box, b: Box) -> float:
+    """The shared area, as a part of the smaller box."""
+    width = min(a[0] + a[2], b[0] + b[2]) - max(a[0], b[0])
+    height = min(a[1] + a[3], b[1] + b[3]) - max(a[1], b[1])
+    return max(width, 0.0) * max(height, 0.0) / max(min(a[2] * a[3], b[2] * b[3]), 1e-9)
