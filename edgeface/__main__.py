@@ -1,0 +1,3 @@
+from edgeface.cli.main import main
+
+main()

@@ -1,0 +1,67 @@
+"""Geometry: putting a face on fixed pixels.
+
+Points are complex numbers here, so that a rotation with a scale is one multiplication.
+"""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from edgeface.vision.face import Face, Floats, Image
+
+# Where the landmarks lie in a tight, upright crop, as parts of its width and height.
+TIGHT_LANDMARKS = np.array([(0.2, 0.24), (0.78, 0.24), (0.49, 0.55), (0.25, 0.77), (0.74, 0.77)])
+
+
+@dataclass(frozen=True)
+class Placement:
+    """Maps a point `z` of an image to `turn * z + shift`."""
+
+    turn: complex
+    shift: complex
+
+    @staticmethod
+    def fit(points: Floats, targets: Floats) -> "Placement":
+        """The rotation, scale and shift that bring the points closest to their targets."""
+        z, w = points @ (1, 1j), targets @ (1, 1j)
+        z_mean, w_mean = z.sum() / len(z), w.sum() / len(w)
+        turn = np.vdot(z - z_mean, w - w_mean) / np.vdot(z - z_mean, z - z_mean).real
+        return Placement(complex(turn), complex(w_mean - turn * z_mean))
+
+    def undo(self, points: Floats) -> Floats:
+        z = (points @ (1, 1j) - self.shift) / self.turn
+        return z.view(np.float64).reshape(-1, 2)
+
+    def warp(self, image: Image, width: int, height: int) -> Image:
+        """The placed image, black where there was none."""
+        turn, shift = self.turn, self.shift
+        step = int(1 / abs(turn))
+        if step > 1:  # sampling alone would alias, so first average the part that is needed
+            corners = self.undo(np.array([(0, 0), (width, 0), (0, height), (width, height)]))
+            x0, y0 = (max(int(value) - step, 0) for value in corners.min(axis=0))
+            x1, y1 = (max(int(value) + 2 * step, 0) for value in corners.max(axis=0))
+            part = image[y0:y1, x0:x1]
+            if min(part.shape[:2]) >= step:
+                image = shrink(part, step)
+                shift += turn * complex(x0 + (step - 1) / 2, y0 + (step - 1) / 2)
+                turn *= step
+        matrix = np.array([[turn.real, -turn.imag, shift.real], [turn.imag, turn.real, shift.imag]])
+        return cv2.warpAffine(image, matrix, (width, height))
+
+
+def shrink(image: Image, step: float) -> Image:
+    """The image made `step` times smaller, without aliasing. Edges may lose a few pixels."""
+    size = max(int(image.shape[1] / step), 1), max(int(image.shape[0] / step), 1)
+    image = image[: round(size[1] * step), : round(size[0] * step)]
+    # Halving and bilinear steps are several times faster than one INTER_AREA step.
+    while step > 2 and min(image.shape[:2]) > 1:
+        half = image.shape[1] // 2, image.shape[0] // 2
+        image, step = cv2.resize(image[: half[1] * 2, : half[0] * 2], half), step / 2
+    return cv2.resize(image, size)
+
+
+def tight_face(image: Image) -> Face:
+    """The face in an image that is already a tight, upright crop."""
+    height, width = image.shape[:2]
+    return Face((0.0, 0.0, width, height), TIGHT_LANDMARKS * (width, height))

@@ -1,0 +1,102 @@
+"""Rewrites that make the published networks run, and run fast, in ONNX Runtime."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import onnx
+from onnx import helper, numpy_helper
+
+from edgeface.vision.face import Floats
+
+OPSET = 17
+IR_VERSION = 8
+
+
+def unpack(path: Path) -> tuple[onnx.GraphProto, list[onnx.NodeProto], dict[str, Floats]]:
+    """A graph, its working nodes and its constants, with block-quantised weights as float32."""
+    graph = onnx.load(path).graph
+    constants = {tensor.name: numpy_helper.to_array(tensor) for tensor in graph.initializer}
+    nodes = []
+    for node in graph.node:
+        if node.op_type == "DequantizeLinear":
+            values, scale, zero = (constants[name] for name in node.input)
+            block, axis = attribute(node, "block_size"), attribute(node, "axis")
+            blocks = np.arange(values.shape[axis]) // block
+            centred = values.astype(np.float32) - zero.take(blocks, axis)
+            constants[node.output[0]] = centred * scale.take(blocks, axis)
+        elif node.op_type == "Reshape" and node.input[0] in constants:
+            constants[node.output[0]] = constants[node.input[0]].reshape(constants[node.input[1]])
+        else:
+            nodes.append(node)
+    return graph, nodes, constants
+
+
+def attribute(node: onnx.NodeProto, name: str) -> Any:
+    return helper.get_node_attr_value(node, name)
+
+
+def pack(
+    nodes: list[onnx.NodeProto],
+    constants: dict[str, Floats],
+    image_shape: list[int | str],
+    outputs: list[str],
+) -> bytes:
+    """A model whose one input, `image`, is uint8, 1 x height x width x channels."""
+    used = {name for node in nodes for name in node.input}
+    graph = helper.make_graph(
+        nodes,
+        "edgeface",
+        [helper.make_tensor_value_info("image", onnx.TensorProto.UINT8, [1, *image_shape])],
+        [helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, None) for name in outputs],
+        [numpy_helper.from_array(value, name) for name, value in constants.items() if name in used],
+    )
+    opsets = [helper.make_opsetid("", OPSET), helper.make_opsetid("com.microsoft", 1)]
+    return helper.make_model(graph, opset_imports=opsets, ir_version=IR_VERSION).SerializeToString()
+
+
+def planar(name: str) -> list[onnx.NodeProto]:
+    """Nodes that turn `image` into the float32 planes `name`."""
+    return [
+        helper.make_node("Transpose", ["image"], ["planes"], perm=[0, 3, 1, 2]),
+        helper.make_node("Cast", ["planes"], [name], to=onnx.TensorProto.FLOAT),
+    ]
+
+
+def without_prelu(
+    nodes: list[onnx.NodeProto], constants: dict[str, Floats]
+) -> list[onnx.NodeProto]:
+    """PRelu is slow in ONNX Runtime: `a x + (1 - a) relu(x)` as 1 x 1 convolutions is not."""
+    rewritten = []
+    for node in nodes:
+        if node.op_type != "PRelu":
+            rewritten.append(node)
+            continue
+        x, y = node.input[0], node.output[0]
+        slope = constants[node.input[1]].reshape(-1, 1, 1, 1)
+        constants[f"{y}.a"], constants[f"{y}.b"] = slope, 1 - slope
+        rewritten += [
+            helper.make_node("Relu", [x], [f"{y}.relu"]),
+            helper.make_node("Conv", [x, f"{y}.a"], [f"{y}.ax"], group=len(slope)),
+            helper.make_node("Conv", [f"{y}.relu", f"{y}.b"], [f"{y}.bx"], group=len(slope)),
+            helper.make_node("Add", [f"{y}.ax", f"{y}.bx"], [y]),
+        ]
+    return rewritten
+
+
+def detector_graph(path: Path) -> bytes:
+    """YuNet for any size in multiples of 32, with each kind of output joined over the strides."""
+    graph, nodes, constants = unpack(path)
+    kinds = ["cls", "obj", "bbox", "kps"]
+    joins = [
+        helper.make_node("Concat", [f"{kind}_{stride}" for stride in (8, 16, 32)], [kind], axis=1)
+        for kind in kinds
+    ]
+    nodes = [*planar(graph.input[0].name), *nodes, *joins]
+    return pack(nodes, constants, ["height", "width", 3], kinds)
+
+
+def liveness_graph(path: Path) -> bytes:
+    graph, nodes, constants = unpack(path)
+    nodes = [*planar(graph.input[0].name), *without_prelu(nodes, constants)]
+    return pack(nodes, constants, [80, 80, 3], [graph.output[0].name])
