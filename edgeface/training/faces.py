@@ -38,7 +38,7 @@ class FaceSet:
     copies: dict[str, "FaceSet"] = field(default_factory=dict)  # the same rows, by condition
 
     def subset(self, which: Any) -> "FaceSet":
-        """The rows that a mask or indexes pick. `names` stays whole, so `people` keeps its sense."""
+        """The rows that a mask or indexes pick. `names` stays whole, for `people` to index."""
         rows = np.arange(len(self.files))[which]
         return replace(
             self,
@@ -60,7 +60,7 @@ def read_faces(
     copies: bool = False,
     progress: Callable[[int, int], None] | None = None,
 ) -> FaceSet:
-    """The most prominent face of each photo. `progress` hears how many are done, and of how many."""
+    """The most prominent face of each photo. `progress` hears the count done and the total."""
     people = find_people(folder)
     photos = [(person, file) for person, files in enumerate(people.values()) for file in files]
     networks = Networks(options)
