@@ -1,0 +1,183 @@
+"""The daemon's line to the broker: claims in, decisions and health out."""
+
+import json
+import logging
+import math
+import threading
+import time
+from collections.abc import Callable, Mapping
+from datetime import UTC, datetime
+from typing import Any
+
+from edgeface.decision.records import Claim, Decision
+from edgeface.errors import EdgefaceError
+from edgeface.mqtt.claims import Inbox
+from edgeface.mqtt.discovery import discovery_payload, discovery_topic
+from edgeface.mqtt.failures import BrokerError
+from edgeface.mqtt.login import read_login
+from edgeface.mqtt.options import REPLAY_DEVICE, MqttOptions
+from edgeface.mqtt.session import Session, open_session
+from edgeface.mqtt.topics import Topics
+from edgeface.mqtt.twins import TwinWatch
+
+RETRY_S = 1
+TURN_S = 0.25
+
+logger = logging.getLogger(__name__)
+
+
+class Link:
+    """Stays connected from a thread of its own. Publishing never waits and never queues.
+
+    `wake` is called from that thread when a claim arrives or the connection comes or goes.
+    """
+
+    def __init__(
+        self, options: MqttOptions, device: str, wake: Callable[[], None], replay: bool = False
+    ) -> None:
+        self.address = read_login(options).address  # unreadable secrets stop the start
+        self.problem: str | None = None
+        self._options = options
+        self._version: str = options.mqtt_version
+        self._device = device
+        self._wake = wake
+        self._replay = replay
+        self._topics = Topics.of(device)
+        self._inbox = Inbox(options.claims_per_second)
+        self._twins = TwinWatch()
+        self._counts = {"connections": 0, "decisions_unsent": 0}
+        self._health: str | None = None
+        self._health_lock = threading.Lock()
+        self._introduction_due = False
+        self._session: Session | None = None
+        self._up = threading.Event()
+        self._stopping = threading.Event()
+        self._thread = threading.Thread(target=self._stay_connected, name="mqtt", daemon=True)
+
+    def start(self) -> None:
+        self._thread.start()
+
+    def stop(self) -> None:
+        self._stopping.set()
+        if self._thread.is_alive():
+            self._thread.join(2)  # a name look-up or a handshake cannot be interrupted
+
+    @property
+    def connected(self) -> bool:
+        return self._up.is_set()
+
+    def wait_connected(self, timeout: float | None = None) -> bool:
+        return self._up.wait(timeout)
+
+    @property
+    def twin(self) -> bool:
+        """Whether another daemon is using this device id."""
+        return self._twins.has_twin(time.monotonic())
+
+    @property
+    def counts(self) -> dict[str, int]:
+        return {f"claims_{kind}": n for kind, n in self._inbox.counts.items()} | self._counts
+
+    def claims(self) -> list[Claim]:
+        return self._inbox.drain()
+
+    def publish_decision(self, decision: Decision) -> bool:
+        """False if it was not sent, and then it never will be."""
+        life_s = math.ceil((decision.expires - datetime.now(UTC)).total_seconds())
+        session = self._session
+        sent = (
+            session is not None
+            and not (decision.accepted and life_s <= 0)
+            and session.publish(
+                self._topics.decision[decision.mode],
+                json.dumps(decision.as_dict(), ensure_ascii=False),
+                life_s=max(life_s, 1),
+            )
+        )
+        self._counts["decisions_unsent"] += not sent
+        return sent
+
+    def publish_health(self, health: Mapping[str, Any]) -> None:
+        """Sent now if possible, and again at each new connection."""
+        self._health = json.dumps(health)
+        if session := self._session:
+            self._send_health(session)
+
+    def _stay_connected(self) -> None:
+        while not self._stopping.is_set():
+            try:
+                self._converse()
+            except EdgefaceError as error:
+                self._report(str(error))
+            except Exception as error:  # this thread must outlive whatever a broker sends
+                self._report(f"The connection to {self.address} failed: {type(error).__name__}.")
+            self._stopping.wait(RETRY_S)
+
+    def _converse(self) -> None:
+        topics, options = self._topics, self._options
+        login = read_login(options)
+        session = open_session(login, self._version, self._on_message, topics.status)
+        if session.v5:
+            self._version = "5"  # or an outage could pass for an older broker
+        try:
+            birth = [f"{options.home_assistant_prefix}/status"] if options.home_assistant else []
+            session.subscribe([topics.claim, topics.presence, topics.status, *birth])
+            self._twins.speak_soon()
+            self._introduction_due = True
+            self._go_up(session)
+            while not self._stopping.is_set():
+                self._speak(session)
+                if not session.turn(TURN_S):
+                    raise BrokerError(f"Lost the connection to the broker at {self.address}.")
+            session.leave(topics.status)
+        finally:
+            self._go_down()
+            session.close()
+
+    def _go_up(self, session: Session) -> None:
+        self._session = session
+        self._speak(session)
+        self._counts["connections"] += 1
+        self.problem = None
+        self._up.set()
+        logger.info("Connected to the broker at %s as device %s.", self.address, self._device)
+        self._wake()
+
+    def _go_down(self) -> None:
+        self._session = None
+        self._up.clear()
+        self._wake()
+
+    def _speak(self, session: Session) -> None:
+        if hello := self._twins.hello(time.monotonic()):
+            session.publish(self._topics.presence, hello)
+        if self._introduction_due:
+            self._introduction_due = False
+            if self._options.home_assistant and self._device != REPLAY_DEVICE:
+                topic = discovery_topic(self._options.home_assistant_prefix, self._device)
+                session.publish(topic, discovery_payload(self._device, self._replay), retain=True)
+            self._send_health(session)
+            session.publish(self._topics.status, "online", retain=True)
+
+    def _send_health(self, session: Session) -> None:
+        with self._health_lock:  # or an older report could overtake a newer one, and be retained
+            if self._health is not None:
+                session.publish(self._topics.health, self._health, retain=True)
+
+    def _on_message(self, topic: str, payload: bytes, retained: bool) -> None:
+        if topic == self._topics.claim:
+            if self._inbox.offer(payload, retained, time.monotonic(), datetime.now(UTC)):
+                self._wake()
+        elif topic == self._topics.presence:
+            if not retained:
+                self._twins.hear(payload, time.monotonic())
+        elif topic == self._topics.status:
+            # The will of a twin, or of our own last connection, can arrive after our `online`.
+            self._introduction_due |= payload == b"offline" and self.connected
+        else:
+            self._introduction_due |= payload == b"online" and self.connected
+
+    def _report(self, problem: str) -> None:
+        if problem != self.problem:
+            logger.warning("%s", problem)
+        self.problem = problem
