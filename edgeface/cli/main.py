@@ -1,0 +1,52 @@
+"""The `edgeface` command."""
+
+import os
+import sys
+from typing import Annotated
+
+import typer
+
+from edgeface import __version__
+from edgeface.cli import gallery, log
+from edgeface.cli.flags import Config
+from edgeface.errors import EdgefaceError
+
+app = typer.Typer(
+    name="edgeface",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,  # its tracebacks can show local variables
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+
+# One line for each command, in the order that the help lists them.
+app.command("log")(log.log)
+app.add_typer(gallery.app, name="gallery")
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"edgeface {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _before_any_command(
+    config: Config = None,
+    version: Annotated[
+        bool,
+        typer.Option("--version", callback=_print_version, help="Print the version."),
+    ] = False,
+) -> None:
+    """Face verification for a door, with a stated false-accept rate."""
+    if config:
+        os.environ["EDGEFACE_CONFIG"] = str(config)
+
+
+def main() -> None:
+    try:
+        app()
+    except EdgefaceError as error:
+        print(f"edgeface: {error}", file=sys.stderr)
+        sys.exit(2)

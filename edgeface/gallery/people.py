@@ -1,0 +1,130 @@
+"""People, their names and their badges."""
+
+import re
+import secrets
+import unicodedata
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from difflib import get_close_matches
+from functools import cached_property
+
+from edgeface.decision.access import Access
+from edgeface.errors import EdgefaceError
+
+MAX_TEXT_CHARS = 200
+MAX_BADGES = 100
+
+# These come along with pasted text, show nothing, and some reverse the text after them.
+_INVISIBLE = re.compile("[\u00ad\u200b\u200e\u200f\u202a-\u202e\u2060\u2066-\u2069\ufeff]")
+_JOINERS = re.compile("[\u200c\u200d\ufe0f]")  # part of a spelling, yet often left out
+_UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
+
+
+class NotEnrolledError(EdgefaceError):
+    """Nobody in the gallery has that name."""
+
+
+@dataclass(frozen=True)
+class Person:
+    id: str
+    name: str
+    badges: tuple[str, ...] = ()
+    access: Access = field(default_factory=Access)
+    faces: int = 0
+
+
+def new_person(name: str) -> Person:
+    return Person(id=secrets.token_hex(8), name=clean_name(name))
+
+
+def name_key(name: str) -> str:
+    """The same for spellings that differ only in case, spacing or Unicode form."""
+    if name.isascii():
+        return " ".join(name.lower().split())
+    folded = unicodedata.normalize("NFKD", _JOINERS.sub("", _tidy(name))).casefold()
+    return _tidy(unicodedata.normalize("NFKC", folded).casefold())
+
+
+def clean_name(name: str) -> str:
+    """A name as it is stored and shown."""
+    return _checked(name, "name")
+
+
+def clean_badges(badges: Iterable[str]) -> tuple[str, ...]:
+    cleaned = {_checked(badge, "badge") for badge in badges}
+    if len(cleaned) > MAX_BADGES:
+        raise EdgefaceError(f"A person can have at most {MAX_BADGES} badges.")
+    return tuple(sorted(cleaned))
+
+
+def _tidy(text: str) -> str:
+    return unicodedata.normalize("NFC", " ".join(_INVISIBLE.sub("", text).split()))
+
+
+def _checked(text: str, kind: str) -> str:
+    text = _tidy(text)
+    if len(text) > MAX_TEXT_CHARS:
+        raise EdgefaceError(
+            f"The {kind} {text[:20]!r}... is too long. Use at most {MAX_TEXT_CHARS} characters."
+        )
+    if not name_key(text):
+        raise EdgefaceError(f"A {kind} cannot be empty.")
+    if _UNPRINTABLE.search(text):
+        raise EdgefaceError(
+            f"The {kind} {text!r} holds a control character or is not UTF-8. Type it again."
+        )
+    return text
+
+
+class Roster:
+    """Everyone in the gallery at one moment."""
+
+    def __init__(self, people: Iterable[Person] = ()) -> None:
+        self._ids = {person.id: person for person in people}
+
+    def __iter__(self) -> Iterator[Person]:
+        return iter(self._ids.values())
+
+    def __len__(self) -> int:
+        return len(self._ids)
+
+    def by_id(self, person_id: str) -> Person | None:
+        return self._ids.get(person_id)
+
+    def by_name(self, name: str) -> Person | None:
+        return self._names.get(name_key(name))
+
+    def by_badge(self, badge: str) -> Person | None:
+        return self._badges.get(_tidy(badge))
+
+    def get(self, name: str) -> Person:
+        """Like `by_name`, but a missing person is an error that suggests a near name."""
+        if person := self.by_name(name):
+            return person
+        near = get_close_matches(name_key(name)[:MAX_TEXT_CHARS], self._names, n=1, cutoff=0.7)
+        advice = (
+            f"Did you mean {self._names[near[0]].name!r}?"
+            if near
+            else "`edgeface gallery list` shows who is."
+        )
+        raise NotEnrolledError(f"{name[:MAX_TEXT_CHARS]!r} is not enrolled. {advice}")
+
+    def clashes(self) -> Iterator[str]:
+        """Every name or badge that two people share."""
+        for person in self:
+            if (other := self._names[name_key(person.name)]) is not person:
+                yield f"There is already someone called {other.name!r}. Choose another name."
+            for badge in person.badges:
+                if (other := self._badges[badge]) is not person:
+                    yield (
+                        f"Badge {badge!r} cannot belong to both {person.name!r} and "
+                        f"{other.name!r}. Take it from one of them."
+                    )
+
+    @cached_property
+    def _names(self) -> dict[str, Person]:
+        return {name_key(person.name): person for person in self}
+
+    @cached_property
+    def _badges(self) -> dict[str, Person]:
+        return {badge: person for person in self for badge in person.badges}
