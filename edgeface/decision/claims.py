@@ -13,7 +13,7 @@ from edgeface.decision.records import Claim, Reason, Scene
 from edgeface.decision.verdict import Verdict, admit
 
 REPEAT_WINDOW_S = 60
-MOST_REQUESTS = 20_000
+MOST_REQUESTS = 65_000  # more than the highest claim rate brings in one window
 HEADROOM_S = 0.4  # the answer leaves this early, since the loop may be busy with a frame
 
 

@@ -1,4 +1,5 @@
 from math import inf, nan
+from pathlib import Path
 
 import pytest
 from pydantic import ValidationError
@@ -88,3 +89,8 @@ def test_unsafe_rates_are_refused(name):
 
 def test_every_reason_has_words():
     assert set(IN_WORDS) == set(Reason)
+
+
+def test_the_docs_give_each_reason_in_the_same_words():
+    page = (Path(__file__).parents[2] / "docs/decisions.md").read_text()
+    assert [r for r, words in IN_WORDS.items() if f"| `{r}` | {words} |" not in page] == []
