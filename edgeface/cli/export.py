@@ -1,0 +1,40 @@
+"""`edgeface export`."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from edgeface.cli.flags import Aligned, Config, WeightsDir
+from edgeface.cli.training_flags import say, validated, with_flags
+from edgeface.errors import EdgefaceError, needs_extra
+from edgeface.settings import load_settings
+from edgeface.training.options import TrainingOptions
+
+
+@with_flags(TrainingOptions)
+def export(
+    faces: Annotated[Path, Argument(metavar="FACES", help="A folder with a subfolder per person.")],
+    output: Annotated[Path, Option("--output", "-o", metavar="MODEL", help="The file to write.")],
+    aligned: Aligned = False,
+    held_out: Annotated[
+        float,
+        Option(metavar="SHARE", help="The share of people kept out of training to calibrate."),
+    ] = 0.33,
+    config: Config = None,
+    weights_dir: WeightsDir = None,
+    **flags: Any,
+) -> None:
+    """Train a model on your own photos, and write it as one ONNX file."""
+    options = validated(TrainingOptions, flags)
+    if not 0 < held_out < 1:
+        raise EdgefaceError("--held-out is a share of the people, between 0 and 1.")
+    settings = load_settings(config, weights_dir=weights_dir)
+    with needs_extra("train"):
+        from edgeface.evaluation.summary import describe_export
+        from edgeface.model.file import Model
+        from edgeface.training import export as training
+
+    calibration_faces = training.export(faces, output, options, settings, aligned, held_out, say)
+    rate = min(settings.verify_false_accept_rate, settings.identify_false_accept_rate)
+    print(*describe_export(Model(output), calibration_faces, rate), sep="\n")

@@ -1,0 +1,55 @@
+"""Runs a model's ONNX graph: `vectors` to `features`, and `differences` to `scores`."""
+
+import numpy as np
+import onnxruntime
+
+from edgeface.model.rbf import Rbf
+from edgeface.model.scoring import Floats, Indices, Scorer, fuse, pairwise_scorer
+
+RBF_OUTPUTS = ["support_vectors", "coefficients", "intercept", "gamma"]
+
+
+class Graph:
+    """The arithmetic of a model, without its calibration. Safe to share between threads."""
+
+    def __init__(self, content: bytes) -> None:
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = 1
+        options.enable_cpu_mem_arena = False
+        options.log_severity_level = 4
+        self._session = onnxruntime.InferenceSession(
+            content, options, providers=["CPUExecutionProvider"]
+        )
+        self.metadata: dict[str, str] = self._session.get_modelmeta().custom_metadata_map
+
+    def project(self, vectors: Floats) -> Floats:
+        """Face-space vectors [N,D] to features [N,K]."""
+        return self._run(["features"], vectors=vectors)[0]
+
+    def fuse(self, features: Floats, owners: Indices) -> Floats:
+        """Features [N,K] to templates [P,K]: a row for each distinct owner, in rising order."""
+        return fuse(features, owners, self.metadata["fusion"] == "unit-mean")
+
+    def score(self, templates: Floats, probes: Floats) -> Floats:
+        """Row against row: [N,K] and [N,K] to [N]."""
+        differences = templates - probes
+        if len(differences) == 0:
+            return np.empty(0, np.float32)
+        scores = self._run(["scores"], differences=differences)[0]
+        # A saturating kernel would turn an infinite feature into a finite score.
+        return np.where(np.isfinite(differences).all(axis=1), scores, np.float32("nan"))
+
+    def scorer(self, templates: Floats) -> Scorer:
+        """A function from probes [M,K] to scores [M,P]. Build it once for a gallery [P,K]."""
+        if "gamma" not in {output.name for output in self._session.get_outputs()}:
+            return pairwise_scorer(self.score, templates)
+        support_vectors, coefficients, intercept, gamma = self._run(RBF_OUTPUTS)
+        return Rbf(support_vectors, coefficients, float(intercept), float(gamma)).scorer(templates)
+
+    def _run(self, outputs: list[str], **given: Floats) -> list[Floats]:
+        # ONNX Runtime wants every input, so the half of the graph that is not needed gets zeros.
+        feed = {
+            port.name: np.asarray(given.get(port.name, np.zeros((1, port.shape[1]))), np.float32)
+            for port in self._session.get_inputs()
+        }
+        return self._session.run(outputs, feed)

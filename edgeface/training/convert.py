@@ -1,0 +1,110 @@
+"""A fitted model as one ONNX file, in the form that `model.file` reads."""
+
+import warnings
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import onnx
+from onnx import TensorProto, helper, numpy_helper
+from skl2onnx import convert_sklearn
+from skl2onnx.common.data_types import FloatTensorType
+
+from edgeface.model.file import BLANK_CHECKSUM, FORMAT_VERSION, checksum
+from edgeface.model.graph import RBF_OUTPUTS
+from edgeface.training.fit import Fitted
+from edgeface.training.projection import Projection
+from edgeface.training.svm import Svm
+
+# Old enough for every supported ONNX Runtime, whichever version of onnx writes the file.
+OPSETS = {"": 17, "ai.onnx.ml": 1}
+IR_VERSION = 8
+
+
+def to_onnx(fitted: Fitted, metadata: Mapping[str, str]) -> bytes:
+    model = helper.make_model(
+        _merge(_projection_graph(fitted.projection), _scorer_graph(fitted.svm)),
+        opset_imports=[helper.make_opsetid(*opset) for opset in OPSETS.items()],
+        ir_version=IR_VERSION,
+        producer_name="edgeface",
+    )
+    own = {
+        "format_version": str(FORMAT_VERSION),
+        "fusion": "unit-mean" if fitted.projection.on_sphere else "mean",
+    }
+    helper.set_model_props(model, {**own, **metadata, "checksum": BLANK_CHECKSUM})
+    model.metadata_props[-1].value = checksum(model.SerializeToString())
+    return model.SerializeToString()
+
+
+def read_projection(content: bytes) -> Projection:
+    graph = onnx.load_from_string(content).graph
+    arrays = {tensor.name: numpy_helper.to_array(tensor) for tensor in graph.initializer}
+    on_sphere = any(node.op_type == "LpNormalization" for node in graph.node)
+    return Projection(arrays["mean"], arrays["axes"], arrays["scale"], on_sphere)
+
+
+def _projection_graph(projection: Projection) -> onnx.GraphProto:
+    normalise = "LpNormalization" if projection.on_sphere else "Identity"
+    nodes = [
+        helper.make_node(normalise, ["vectors"], ["normalised"]),
+        helper.make_node("Sub", ["normalised", "mean"], ["centred"]),
+        helper.make_node("MatMul", ["centred", "axes"], ["eigenfeatures"]),
+        helper.make_node("Mul", ["eigenfeatures", "scale"], ["scaled"]),
+        helper.make_node(normalise, ["scaled"], ["features"]),
+    ]
+    width, components = projection.axes.shape
+    return helper.make_graph(
+        nodes,
+        "projection",
+        [_port("vectors", ["faces", width])],
+        [_port("features", ["faces", components])],
+        [_constant(name, getattr(projection, name)) for name in ("mean", "axes", "scale")],
+    )
+
+
+def _scorer_graph(svm: Svm) -> onnx.GraphProto:
+    components = svm.support_vectors.shape[1]
+    converted = _convert(svm, components)
+    # The second output is [d, -d] for two classes and [d] for one. The label is not needed.
+    nodes = [
+        helper.make_node(
+            "Abs" if svm.options.differences == "absolute" else "Identity",
+            ["differences"],
+            ["svm_input"],
+        ),
+        *converted.node,
+        helper.make_node("Gather", [converted.output[1].name, "column"], ["scores"], axis=1),
+    ]
+    # As outputs, a device can read these for the factorised score without importing onnx.
+    rbf = [_constant(name, getattr(svm.rbf, name)) for name in RBF_OUTPUTS] if svm.rbf else []
+    return helper.make_graph(
+        nodes,
+        "scorer",
+        [_port("differences", ["pairs", components])],
+        [_port("scores", ["pairs"]), *(_port(each.name, list(each.dims)) for each in rbf)],
+        [*converted.initializer, _constant("column", 0, np.int64), *rbf],
+    )
+
+
+def _convert(svm: Svm, components: int) -> onnx.GraphProto:
+    with warnings.catch_warnings():
+        # skl2onnx reads attributes that scikit-learn has deprecated.
+        warnings.simplefilter("ignore", FutureWarning)
+        inputs = [("svm_input", FloatTensorType([None, components]))]
+        plain = None if svm.options.svm == "one-class" else {"zipmap": False}
+        return convert_sklearn(
+            svm.estimator, "svm", inputs, target_opset=OPSETS, options=plain
+        ).graph
+
+
+def _merge(first: onnx.GraphProto, second: onnx.GraphProto) -> onnx.GraphProto:
+    return onnx.compose.merge_graphs(first, second, io_map=[], name="edgeface", doc_string="")
+
+
+def _port(name: str, shape: list[Any]) -> onnx.ValueInfoProto:
+    return helper.make_tensor_value_info(name, TensorProto.FLOAT, shape)
+
+
+def _constant(name: str, value: Any, dtype: type = np.float32) -> onnx.TensorProto:
+    return numpy_helper.from_array(np.asarray(value, dtype), name)

@@ -1,0 +1,69 @@
+"""PCA: from a face space to the features whose differences the SVM sees."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from sklearn.decomposition import PCA
+
+from edgeface.errors import EdgefaceError
+from edgeface.model.scoring import Floats, unit
+from edgeface.training.faces import FaceSet
+from edgeface.training.options import TrainingOptions
+
+
+@dataclass(frozen=True)
+class Projection:
+    mean: Floats  # [D] float32
+    axes: Floats  # [D,K] float32, the largest variance first
+    scale: Floats  # [K] float32
+    on_sphere: bool  # vectors, features and templates are all brought to length 1
+
+    def eigenfeatures(self, vectors: Floats) -> Floats:
+        """Plain PCA, which is what the baselines compare."""
+        return ((unit(vectors) if self.on_sphere else vectors) - self.mean) @ self.axes
+
+    def project(self, vectors: Floats) -> Floats:
+        features = self.eigenfeatures(vectors) * self.scale
+        return unit(features) if self.on_sphere else features
+
+
+def fit_projection(faces: FaceSet, options: TrainingOptions) -> Projection:
+    """Keeps `options.components` axes, or as many as the face space and the photos allow."""
+    assert options.components is not None
+    if not np.ptp(faces.vectors, axis=0).any():
+        raise EdgefaceError("All the training photos are the same. Use different photos.")
+    on_sphere = options.face_space == "sface"
+    if on_sphere:
+        mean, axes = _sface_axes(faces, options.components)
+    else:
+        mean, axes = _pixels_axes(faces, options.components, options.seed)
+    mean, axes = mean.astype(np.float32), np.ascontiguousarray(axes, np.float32)
+    plain = Projection(mean, axes, np.ones(axes.shape[1], np.float32), on_sphere)
+    return Projection(mean, axes, _scale(plain.eigenfeatures(faces.vectors), options), on_sphere)
+
+
+def _sface_axes(faces: FaceSet, components: int) -> tuple[Floats, Floats]:
+    # Removing the colour mean alone would give all grey faces, and all dark ones, a shared offset.
+    conditions = [faces, *(faces.copies[name] for name in ("grey", "dark") if name in faces.copies)]
+    mean = np.mean([unit(each.vectors).mean(axis=0) for each in conditions], axis=0)
+    # Unlike scikit-learn's PCA, eigh gives a full set of axes however few the photos are.
+    _, axes = np.linalg.eigh(np.cov(unit(faces.vectors), rowvar=False))
+    return mean, axes[:, ::-1][:, :components]
+
+
+def _pixels_axes(faces: FaceSet, components: int, seed: int) -> tuple[Floats, Floats]:
+    count = min(components, len(faces.vectors) - 1, faces.vectors.shape[1])
+    pca = PCA(count, random_state=seed).fit(faces.vectors)
+    return pca.mean_, pca.components_.T
+
+
+def _scale(eigenfeatures: Floats, options: TrainingOptions) -> Floats:
+    """Factors that scale each feature as asked, and bring the mean squared length to 1."""
+    spread = {
+        "standard": eigenfeatures.std(axis=0),
+        "range": np.ptp(eigenfeatures, axis=0),
+    }.get(str(options.scaling), np.ones(eigenfeatures.shape[1]))
+    # An axis that the training photos do not span has no spread to divide by.
+    spread = np.maximum(spread, spread[spread > 1e-3 * spread.max()].min())
+    length = np.sqrt(np.square(eigenfeatures / spread).sum(axis=1).mean())
+    return (1 / (spread * length)).astype(np.float32)
