@@ -50,6 +50,9 @@ class CameraOptions(Options):
     stream_delay_s: float = Field(
         0, ge=0, le=3, description="How much older than its arrival a live frame is known to be."
     )
+    frozen_after_s: float = Field(
+        3, ge=1, description="A live picture that repeats exactly for this long is `frozen`."
+    )
     image_hold_s: float = Field(
         0.5, gt=0, le=3600, description="How long a replay shows each image of a folder."
     )
