@@ -20,3 +20,6 @@ Json = Annotated[bool, Option("--json", help="Print JSON.")]
 Aligned = Annotated[
     bool, Option("--aligned", help="The images are tight, upright face crops: detect nothing.")
 ]
+Csv = Annotated[bool, Option("--csv", help="Print CSV that is safe to open in a spreadsheet.")]
+DryRun = Annotated[bool, Option("--dry-run", help="Say what would change, and change nothing.")]
+Yes = Annotated[bool, Option("--yes", "-y", help="Do not ask first. Only a terminal is asked.")]

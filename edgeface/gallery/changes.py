@@ -55,3 +55,27 @@ def as_dict(person: Person) -> dict[str, Any]:
         "end": access.end and access.end.isoformat(),
         "hours": format_hours(access.hours) or None,
     }
+
+
+def as_text(person: Person) -> dict[str, str]:
+    """A person as table cells, which `gallery import` reads back."""
+    cells = as_dict(person) | {
+        "faces": str(person.faces),
+        "enabled": "yes" if person.access.enabled else "no",
+        "badges": "; ".join(person.badges),
+    }
+    return {column: cell or "" for column, cell in cells.items()}
+
+
+def describe_change(before: Person | None, after: Person) -> str:
+    start = before or Person(after.id, after.name)
+    old = as_text(start)
+    parts = [] if before else ["added"]
+    parts += [
+        f"{column} {old[column] + ' -> ' if old[column] else ''}{cell or 'none'}"
+        for column, cell in as_text(after).items()
+        if cell != old[column] and column != "enabled"
+    ]
+    if after.access.enabled != start.access.enabled:
+        parts.append("enabled" if after.access.enabled else "disabled")
+    return f"{start.name}: {', '.join(parts) or 'no change'}"

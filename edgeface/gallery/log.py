@@ -1,10 +1,11 @@
 """The local record of decisions. It holds ids; names are looked up in the gallery on reading."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, fields
 from datetime import datetime, timedelta
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 from edgeface.decision.records import Decision, Reason, timestamp
 from edgeface.gallery.clock import clock_is_set
@@ -46,7 +47,7 @@ class LogFilter:
     person_id: str | None = None
     since: datetime | None = None  # inclusive
     until: datetime | None = None  # exclusive
-    decision: Literal["accept", "reject"] | None = None
+    decision: str | None = None  # "accept" or "reject"
     reason: str | None = None
     device: str | None = None
     limit: int | None = None  # only the newest so many
@@ -104,6 +105,12 @@ class DecisionLog:
             if len(page) < _PAGE_ROWS:
                 return
             after = page[-1][0]
+
+    def person_id(self, who: str) -> str:
+        """The id for a name. An id stands for itself, as an erased person has nothing else."""
+        roster = Gallery(self.database.path.parent).roster()
+        is_id = re.fullmatch("[0-9a-f]{16}", who) and not roster.by_name(who)
+        return who if is_id else roster.get(who).id
 
     def _start(self, where: str, values: list[str], limit: int | None) -> int:
         if limit is None:

@@ -1,0 +1,162 @@
+"""CSV files as spreadsheets save them, and as they are safe to open in one."""
+
+import csv
+import io
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from difflib import get_close_matches
+from itertools import islice, zip_longest
+from pathlib import Path
+from typing import TextIO
+
+from edgeface.errors import EdgefaceError
+
+MAX_BYTES = 10_000_000
+_TITLES = {
+    "name": "name, full name, person, member, employee, employee name, display name",
+    "first name": "first name, given name, forename",
+    "last name": "last name, family name, surname",
+    "badges": "badge, badges, badge id, badge ids, badge number, badge no, card, card id, "
+    "card number, fob, rfid",
+    "enabled": "enabled, active",
+    "disabled": "disabled, inactive, blocked",
+    "start": "start, start date, starts, from, valid from",
+    "end": "end, end date, ends, to, until, valid to, valid until, expires, expiry, expiry date, "
+    "expiration, expiration date",
+    "hours": "hours, weekly hours, access hours, schedule",
+    "": "id, faces",  # written by `gallery list --csv`, and not for changing
+}
+_COLUMNS = {t.replace(" ", ""): column for column, ts in _TITLES.items() for t in ts.split(",")}
+_FORMULA = re.compile(r"\s*[=+\-@＝＋－＠]|[\t\r']")
+# Where a semicolon separates cells, a spreadsheet starts a new one in the middle of ours.
+_FORMULA_INSIDE = re.compile(r"(?<=[;\t\r\n])(?=[\s\"]*[=+\-@＝＋－＠])")
+
+
+@dataclass(frozen=True)
+class Row:
+    line: int
+    cells: Mapping[str, str]  # by column
+    overflows: bool  # has a value under no heading
+
+
+@dataclass(frozen=True)
+class Sheet:
+    file: Path
+    rows: Sequence[Row]
+    ignored: Sequence[str]  # headings that mean nothing here
+    guessed_encoding: str | None  # for a file that is not Unicode
+
+
+def read_sheet(file: Path, encoding: str | None = None) -> Sheet:
+    text, guessed = _read_text(file, encoding)
+    lines = io.StringIO(text, newline=None).readlines()
+    start, delimiter, titles = _find_heading(file, lines)
+    columns = _columns(file, titles)
+    rows = [
+        _row(line, cells, columns)
+        for line, cells in _records(file, lines, start + 1, delimiter)
+        if "".join(cells).strip() and [cell.strip() for cell in cells] != titles
+    ]
+    ignored = [title for title in titles if title and _key(title) not in _COLUMNS]
+    return Sheet(file, rows, ignored, guessed)
+
+
+def write_sheet(out: TextIO, columns: Sequence[str], rows: Iterable[Mapping[str, object]]) -> None:
+    """Text that a spreadsheet would run as a formula gets an apostrophe in front."""
+    writer = csv.writer(out, lineterminator="\r\n")
+    writer.writerow(columns)
+    writer.writerows([_inert(row[column]) for column in columns] for row in rows)
+
+
+def _row(line: int, cells: list[str], columns: list[str]) -> Row:
+    named = {name: _plain(cell) for name, cell in zip_longest(columns, cells, fillvalue="") if name}
+    return Row(line, named, overflows=bool("".join(cells[len(columns) :]).strip()))
+
+
+def _inert(value: object) -> object:
+    if not isinstance(value, str) or value.isalnum():
+        return value
+    value = _FORMULA_INSIDE.sub("'", value)
+    return f"'{value}" if _FORMULA.match(value) else value
+
+
+def _plain(cell: str) -> str:
+    """Undo the ways of marking a cell as text: ="007" and '007."""
+    cell = re.sub(r"(?<=;)'(?=[\s\"]*[=+\-@＝＋－＠])", "", cell.strip())
+    if quoted := re.fullmatch(r'="([^"]*)"', cell):
+        return quoted[1]
+    marked = cell.startswith("'") and (cell[1:2].isdigit() or _FORMULA.match(cell[1:]))
+    return cell[1:] if marked else cell
+
+
+def _read_text(file: Path, encoding: str | None) -> tuple[str, str | None]:
+    from charset_normalizer import from_bytes
+
+    try:
+        with file.open("rb") as opened:
+            content = opened.read(MAX_BYTES + 1)
+    except OSError as error:
+        raise EdgefaceError(f"Cannot read {file}: {error.strerror}.") from None
+    if len(content) > MAX_BYTES:
+        raise EdgefaceError(f"{file} is over {MAX_BYTES // 10**6} MB. Split it up.")
+    found = from_bytes(
+        content, cp_isolation=[encoding] if encoding else ["utf_8", "utf_16", "cp1252"], threshold=9
+    ).best()
+    if found is None or "\0" in str(found):
+        raise EdgefaceError(
+            f"{file} is not {encoding or 'UTF-8'} text. Save it as 'CSV UTF-8' in the spreadsheet."
+        )
+    return str(found), None if encoding or found.encoding.startswith("utf") else found.encoding
+
+
+def _find_heading(file: Path, lines: list[str]) -> tuple[int, str, list[str]]:
+    """The early line with the most known titles, as titles and notes may stand above it."""
+    best, heading = 0, None
+    for index, line in enumerate(islice(lines, 30)):
+        for delimiter in ",;\t|":
+            cells = next(csv.reader([line[:10_000]], delimiter=delimiter, skipinitialspace=True))
+            known = {_COLUMNS.get(_key(cell)) for cell in cells} - {None}
+            if known & {"name", "last name"} and len(known) > best:
+                best, heading = len(known), (index, delimiter, [cell.strip() for cell in cells])
+    if not heading:
+        raise EdgefaceError(
+            f"{file} has no column headed 'name'. Begin it with a line such as: "
+            "name,badges,enabled,start,end,hours"
+        )
+    return heading
+
+
+def _key(title: str) -> str:
+    return re.sub(r"\(.*?\)|[\W_]", "", title.lower())
+
+
+def _columns(file: Path, titles: list[str]) -> list[str]:
+    columns = [_COLUMNS.get(_key(title), "") for title in titles]
+    for title, column in zip(titles, columns, strict=True):
+        # Ignoring a misspelt "end date" would let people in for ever.
+        near = get_close_matches(_key(title), _COLUMNS, n=1, cutoff=0.8)
+        if near and _key(title) not in _COLUMNS and _COLUMNS[near[0]]:
+            raise EdgefaceError(
+                f"{file} has a column {title!r}. Head it {_COLUMNS[near[0]]!r} if it is that, "
+                "or else 'notes'."
+            )
+        if column and columns.count(column) > 1:
+            raise EdgefaceError(f"{file} has two columns for {column!r}. Keep one.")
+    return columns
+
+
+def _records(
+    file: Path, lines: list[str], start: int, delimiter: str
+) -> Iterator[tuple[int, list[str]]]:
+    reader = csv.reader(lines[start:], delimiter=delimiter, skipinitialspace=True)
+    line = start + 1
+    try:
+        for cells in reader:
+            quotes = "".join(lines[line - 1 : start + reader.line_num]).count('"')
+            if quotes % 2 and "\n" in "".join(cells):
+                raise csv.Error("a quotation mark is not closed")
+            yield line, cells
+            line = start + reader.line_num + 1
+    except csv.Error as error:
+        raise EdgefaceError(f"{file}, line {line}: {error}. Save it again as CSV.") from None
