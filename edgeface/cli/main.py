@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from edgeface import __version__
-from edgeface.cli import export, gallery, log
+from edgeface.cli import demo, export, gallery, log, run
 from edgeface.cli.flags import Config
 from edgeface.errors import EdgefaceError
 
@@ -21,7 +21,9 @@ app = typer.Typer(
 )
 
 # One line for each command, in the order that the help lists them.
+app.command("demo")(demo.demo)
 app.command("export")(export.export)
+app.command("run")(run.run)
 app.command("log")(log.log)
 app.add_typer(gallery.app, name="gallery")
 

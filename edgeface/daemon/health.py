@@ -1,0 +1,51 @@
+"""When to publish the daemon's health."""
+
+import logging
+from collections.abc import Callable
+from typing import Any
+
+Health = dict[str, Any]
+
+CHECK_EVERY_S = 0.5
+REPEAT_EVERY_S = 300
+FPS_CHANGE = 0.3
+
+logger = logging.getLogger(__name__)
+
+
+class HealthReporter:
+    """Publishes on a change, and otherwise rarely, since a broker may write each one to disk."""
+
+    def __init__(self, describe: Callable[[], Health], publish: Callable[[Health], None]) -> None:
+        self.current: Health = {}
+        self._describe = describe
+        self._publish = publish
+        self._published: Health = {}
+        self._next_check = self._next_repeat = 0.0
+
+    def tick(self, now: float) -> None:
+        if now >= self._next_check:
+            self.report(now)
+
+    def report(self, now: float) -> None:
+        self._next_check = now + CHECK_EVERY_S
+        before, self.current = self.current, self._describe()
+        _tell_journal(before.get("problems", {}), self.current["problems"])
+        if now >= self._next_repeat or _differs(self.current, self._published):
+            self._next_repeat = now + REPEAT_EVERY_S
+            self._published = self.current
+            self._publish(self.current)
+
+
+def _tell_journal(before: dict[str, str], problems: dict[str, str]) -> None:
+    for part in ("camera", "twin", "clock"):  # the other parts speak for themselves
+        if part in problems and part not in before:
+            logger.warning("Problem with the %s: %s", part, problems[part])
+        elif part in before and part not in problems:
+            logger.info("The problem with the %s is over.", part)
+
+
+def _differs(new: Health, old: Health) -> bool:
+    drifting = {"fps": None, "frames": None, "uptime_s": None}
+    fps_changed = abs(new["fps"] - old["fps"]) > FPS_CHANGE * old["fps"]
+    return fps_changed or new | drifting != old | drifting

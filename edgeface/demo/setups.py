@@ -1,0 +1,59 @@
+"""The two ways to run the demo, and the defaults that each has to relax."""
+
+from dataclasses import dataclass
+
+from edgeface.errors import EdgefaceError
+from edgeface.settings import Settings
+from edgeface.vision.cascade import cascade_available
+from edgeface.vision.weights import WeightsError, obtain, weights_for
+
+
+@dataclass(frozen=True)
+class Setup:
+    title: str
+    export_flags: tuple[str, ...]
+    relaxed: dict[str, str]  # setting: value
+    why: str
+    members: tuple[str, ...]
+    strangers: tuple[str, ...]
+
+
+STANDARD = Setup(
+    title="SFace features, PCA and an RBF-SVM on face differences.",
+    export_flags=(),
+    relaxed={"liveness": "off"},
+    why="these are small grey photos, not live faces",
+    members=("s5", "s6", "s10"),
+    strangers=("s11", "s12", "s16"),
+)
+CLASSIC = Setup(
+    title="The classic set-up: pixels, PCA and an RBF-SVM on face differences. "
+    "It is too weak for a lock,\nand this cast was chosen because it gets them right.",
+    export_flags=("--face-space", "pixels", "--detector", "cascade"),
+    relaxed={
+        "liveness": "off",
+        "allow_unsafe_rates": "true",
+        "verify_false_accept_rate": "0.05",
+        "identify_false_accept_rate": "0.2",
+    },
+    why="so few grey photos, without weights, support no more",
+    members=("s5", "s6", "s10"),
+    strangers=("s11", "s12", "s16"),
+)
+
+
+def choose_setup(settings: Settings, classic: bool) -> Setup:
+    """The standard set-up if its weights can be had."""
+    if classic:
+        return CLASSIC
+    try:
+        obtain(weights_for("sface", "yunet"), settings)
+    except WeightsError as error:
+        if not cascade_available():
+            raise EdgefaceError(
+                f"{error}\nOr see the classic set-up, which needs no weights but OpenCV 4: "
+                "pip install 'opencv-python-headless<5'"
+            ) from None
+        print("The face networks' weights could not be had, so this shows the classic set-up.")
+        return CLASSIC
+    return STANDARD
