@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from edgeface import __version__
-from edgeface.cli import demo, export, gallery, log, run
+from edgeface.cli import demo, enroll, export, faces, gallery, log, prepare, run
 from edgeface.cli.flags import Config
 from edgeface.errors import EdgefaceError
 
@@ -22,6 +22,10 @@ app = typer.Typer(
 
 # One line for each command, in the order that the help lists them.
 app.command("demo")(demo.demo)
+app.command("enroll")(enroll.enroll)
+app.command("verify")(faces.verify)
+app.command("identify")(faces.identify)
+app.command("prepare")(prepare.prepare)
 app.command("export")(export.export)
 app.command("run")(run.run)
 app.command("log")(log.log)

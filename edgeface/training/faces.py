@@ -86,9 +86,8 @@ def read_faces(
         versions = [face, *(degrade(face) for degrade in conditions.values())]
         return cache.put(file, np.stack([embed_both_ways(space, each) for each in versions]))
 
-    # The networks release the interpreter lock. The cascade keeps state, so it cannot be shared.
-    jobs = 1 if finder and detector == "cascade" else -1
-    results = Parallel(jobs, prefer="threads", return_as="generator")(
+    # Threads are enough, as the networks release the interpreter lock.
+    results = Parallel(-1, prefer="threads", return_as="generator")(
         delayed(vectors_of)(file) for _, file in photos
     )
     found, missed = [], []

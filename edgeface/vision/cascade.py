@@ -1,6 +1,7 @@
 """OpenCV 4's bundled face cascade, for the classic set-up that needs no weights."""
 
 from pathlib import Path
+from threading import Lock
 from typing import Any
 
 import cv2
@@ -30,12 +31,14 @@ class Cascade:
         opencv: Any = cv2
         file = Path(opencv.data.haarcascades, "haarcascade_frontalface_alt2.xml")
         self._cascade = opencv.CascadeClassifier(str(file))
+        self._lock = Lock()  # the classifier keeps state while it searches
 
     def glance(self, image: Image, step: float, border: int = 0) -> list[Face]:
         step = max(step, 1.0)
         grey = cv2.cvtColor(shrink(image, step), cv2.COLOR_BGR2GRAY)
         grey = cv2.copyMakeBorder(grey, border, border, border, border, cv2.BORDER_REPLICATE)
-        boxes = self._cascade.detectMultiScale(grey, 1.1, 3)
+        with self._lock:
+            boxes = self._cascade.detectMultiScale(grey, 1.1, 3)
         return [
             Face((x, y, side, side), LANDMARKS * side + (x, y)).moved(
                 step, -border * step, -border * step

@@ -23,6 +23,7 @@ PIXELS_MASK = np.hypot((_COLUMNS / 42 - 0.5) / 0.55, (_ROWS / 48 - 0.42) / 0.6) 
 
 class FaceSpace(Protocol):
     key: str  # vectors are comparable only under the same key
+    width: int
 
     def align(self, image: Image, face: Face) -> Image: ...
 
@@ -39,6 +40,8 @@ def align_portrait(image: Image, face: Face) -> Image:
 
 
 class SFace:
+    width = 128
+
     def __init__(self, networks: Networks) -> None:
         self._network = networks.open(SFACE)
         self._int8 = precision(networks.options) == "int8"
@@ -61,6 +64,7 @@ class Pixels:
     """Phillips's: eyes on fixed pixels, mask, equal histogram, zero mean and unit variance."""
 
     key = f"pixels-{REVISION}"
+    width = int(PIXELS_MASK.sum())
 
     def align(self, image: Image, face: Face) -> Image:
         height, width = PIXELS_SHAPE

@@ -1,6 +1,7 @@
 """Frames from a video file."""
 
 from collections.abc import Iterator
+from itertools import islice
 from pathlib import Path
 
 import cv2
@@ -12,6 +13,12 @@ VIDEO_SUFFIXES = frozenset(
     {".3gp", ".avi", ".h264", ".m4v", ".mjpeg", ".mkv", ".mov", ".mp4", ".mpg", ".ts", ".webm"}
 )
 USUAL_FPS = 25.0
+
+
+def is_video(path: Path) -> bool:
+    if path.suffix.lower() == ".gif" and path.is_file():
+        return len(list(islice(video_frames(path), 2))) > 1
+    return path.suffix.lower() in VIDEO_SUFFIXES
 
 
 def video_frames(path: Path) -> Iterator[tuple[float, Image]]:

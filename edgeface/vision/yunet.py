@@ -14,7 +14,7 @@ STRIDES = (8, 16, 32)
 WORTH_A_LOOK = 0.4  # confidence at a glance
 CERTAIN = 0.7  # confidence after the close look
 WINDOW = 96  # side of the close look, in pixels
-SIZE_IN_WINDOW = 54
+SIZE_IN_WINDOW = 70
 MOST_FACES = 16
 
 

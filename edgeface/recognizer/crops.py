@@ -1,0 +1,55 @@
+"""Enrolment faces as the gallery keeps them, and the vectors that are derived from those."""
+
+import hashlib
+
+import cv2
+import numpy as np
+
+from edgeface.errors import EdgefaceError
+from edgeface.gallery.store import StoredFace
+from edgeface.recognizer.reader import FaceReader, Sighting
+from edgeface.vision.align import shrink
+from edgeface.vision.face import Face, Floats, Image
+from edgeface.vision.spaces import embed_both_ways
+
+LARGEST_FACE_PX = 160  # face networks see about 100
+CROP_IN_FACES = 2.0
+
+
+def digest(image: Image) -> str:
+    return hashlib.sha256(np.ascontiguousarray(image).data).hexdigest()[:32]
+
+
+def cut_out(sighting: Sighting) -> tuple[Image, Face]:
+    """The face with a wide margin, unaligned, and where it lies in that crop."""
+    face, reach = sighting.face, sighting.face.size * CROP_IN_FACES / 2
+    x0, y0 = (max(int(middle - reach), 0) for middle in face.centre)
+    x1, y1 = (int(middle + reach) for middle in face.centre)
+    crop, face = sighting.image[y0:y1, x0:x1], face.moved(1, -x0, -y0)
+    step = face.size / LARGEST_FACE_PX
+    if step < 1.25:
+        return crop.copy(), face
+    offset = 0.5 / step - 0.5
+    return shrink(crop, step), face.moved(1 / step, offset, offset)
+
+
+def stored_face(crop: Image, face: Face, detector: str, source_digest: str) -> StoredFace:
+    png = cv2.imencode(".png", crop)[1].tobytes()
+    return StoredFace(source_digest, png, face.box, tuple(face.landmarks.ravel()), detector)
+
+
+def crop_vectors(reader: FaceReader, crop: Image, face: Face) -> Floats:
+    """2 x D, as they are cached: the face and its mirror image."""
+    return embed_both_ways(reader.space, reader.space.align(crop, face)).astype("<f4")
+
+
+def stored_vectors(reader: FaceReader, stored: StoredFace) -> Floats:
+    crop = cv2.imdecode(np.frombuffer(stored.crop_png, np.uint8), cv2.IMREAD_COLOR)
+    if crop is None:
+        raise EdgefaceError("A face in the gallery is damaged. Restore a backup.")
+    x, y, width, height = stored.box
+    face = Face((x, y, width, height), np.reshape(stored.landmarks, (5, 2)))
+    if stored.detector not in (reader.detector_name, "aligned"):
+        # Each detector has its own idea of the landmarks, and probes will come with this one's.
+        face = reader.detector.confirm(crop, face) or face
+    return crop_vectors(reader, crop, face)

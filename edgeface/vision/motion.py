@@ -1,0 +1,29 @@
+"""The gate that lets an empty scene cost almost nothing."""
+
+import cv2
+import numpy as np
+
+from edgeface.vision.face import Image
+
+SAMPLES = (128, 96)
+CELLS = (32, 24)  # each is the mean of 16 samples, which quiets sensor noise
+CHANGE = 10  # grey levels in one cell, beyond the change of the whole scene
+LONGEST_REST_S = 1.0
+
+
+class MotionGate:
+    """Opens when the scene differs from the last one let through, so slow change adds up."""
+
+    def __init__(self) -> None:
+        self._cells = np.zeros(CELLS[::-1], np.uint8)
+        self._opened = -np.inf
+
+    def opens(self, image: Image, now: float) -> bool:
+        samples = cv2.resize(image, SAMPLES, interpolation=cv2.INTER_NEAREST)
+        grey = cv2.cvtColor(samples, cv2.COLOR_BGR2GRAY)
+        cells = cv2.resize(grey, CELLS, interpolation=cv2.INTER_AREA)
+        change = cells.astype(np.float32) - self._cells
+        if np.abs(change - change.mean()).max() < CHANGE and now - self._opened < LONGEST_REST_S:
+            return False
+        self._cells, self._opened = cells, now
+        return True

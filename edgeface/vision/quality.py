@@ -1,0 +1,70 @@
+"""Whether a face is good enough to judge, and if not, what was measured and what to change."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import cv2
+import numpy as np
+
+from edgeface.vision.face import Face, Floats, Image
+from edgeface.vision.spaces import align_portrait
+
+MIN_LIGHT = 20
+MIN_SHARPNESS = 0.44
+MAX_TURN = 0.45
+
+
+@dataclass(frozen=True)
+class Flaw:
+    reason: Literal["too_small", "too_dark", "blurred", "turned_away"]
+    detail: str
+
+
+@dataclass(frozen=True, eq=False)
+class Quality:
+    width_px: float
+    light: float  # 0 to 255, of the brighter parts, so that dark skin is not taken for dark light
+    sharpness: float  # fine detail against coarse, whatever the contrast
+    turn: float  # the nose's distance from the face's middle line, in half face heights
+    thumbnail: Floats  # enough to notice that the face looks different
+
+    def flaw(self, min_width_px: float) -> Flaw | None:
+        if self.width_px < min_width_px:
+            return Flaw(
+                "too_small",
+                f"the face is {self.width_px:.0f} px wide and needs {min_width_px:.0f}: "
+                "come closer, or raise the resolution",
+            )
+        if self.light < MIN_LIGHT:
+            return Flaw(
+                "too_dark",
+                f"the face's brightness is {self.light:.0f} of 255 and needs {MIN_LIGHT}: "
+                "add light from the front, or raise the exposure",
+            )
+        if self.turn > MAX_TURN:
+            return Flaw(
+                "turned_away",
+                f"the head's turn is {self.turn:.2f} and may be {MAX_TURN}: look at the camera",
+            )
+        if self.sharpness < MIN_SHARPNESS:
+            return Flaw(
+                "blurred",
+                f"the face's sharpness is {self.sharpness:.2f} and needs {MIN_SHARPNESS:.2f}: "
+                "hold still, or check the focus",
+            )
+        return None
+
+
+def measure(image: Image, face: Face) -> Quality:
+    inner = cv2.cvtColor(align_portrait(image, face)[40:100, 30:82], cv2.COLOR_BGR2GRAY)
+    values = inner.astype(np.float32)
+    fine, middle, coarse = (cv2.GaussianBlur(values, (0, 0), sigma) for sigma in (1, 2, 4))
+    left_eye, right_eye, nose, left_lip, right_lip = face.landmarks @ (1, 1j)
+    eyes, mouth = (left_eye + right_eye) / 2, (left_lip + right_lip) / 2
+    return Quality(
+        width_px=face.box[2],
+        light=float(np.partition(inner.ravel(), -inner.size // 10)[-inner.size // 10]),
+        sharpness=cv2.norm(fine, middle) / max(cv2.norm(middle, coarse), 1e-6),
+        turn=float(abs(((nose - eyes) / (mouth - eyes)).imag)),
+        thumbnail=(fine - coarse)[::3, ::3].copy(),
+    )

@@ -1,0 +1,68 @@
+"""Following faces from frame to frame, by where they are."""
+
+import math
+from dataclasses import dataclass
+
+from edgeface.vision.face import Face, Image, overlap
+from edgeface.vision.finder import Detector, confirmed
+from edgeface.vision.motion import MotionGate
+
+LOST_AFTER_S = 1.0
+WIDEST_SEARCH_PX = 320
+MOST_TRACKS = 8
+
+
+@dataclass(eq=False)
+class Track:
+    face: Face
+    seen: float
+    interrupted: bool = False  # it was out of sight in the frame before
+
+
+class Tracker:
+    def __init__(self, detector: Detector, min_face_px: int) -> None:
+        self._detector = detector
+        self._min_face_px = min_face_px
+        self._gate = MotionGate()
+        self._tracks: list[Track] = []
+        self._previous = -math.inf
+
+    def follow(
+        self, image: Image, now: float, reduced: Image | None = None, eager: bool = False
+    ) -> tuple[list[Track], list[Track]]:
+        """The tracks in this frame, largest first, and those that are now lost.
+
+        `reduced` is the same picture at a lower resolution. `eager` searches a still scene too.
+        """
+        lost = [track for track in self._tracks if now - track.seen > LOST_AFTER_S]
+        waiting = [track for track in self._tracks if track not in lost]
+        small = image if reduced is None else reduced
+        searching = self._gate.opens(small, now) or eager
+        known = [track.face for track in waiting]
+        rough = self._search(image, small) if searching else []
+        rough += [old for old in known if all(overlap(old.box, new.box) < 0.3 for new in rough)]
+        rough = sorted(rough, key=lambda face: -face.size)[:MOST_TRACKS]
+        faces = sorted(confirmed(self._detector, image, rough), key=lambda face: -face.size)
+
+        owners: dict[Face, Track] = {}
+        pairs = [(_distance(track.face, face), track, face) for track in waiting for face in faces]
+        for distance, track, face in sorted(pairs, key=lambda pair: pair[0]):
+            if distance < 1.5 and track in waiting and face not in owners:
+                waiting.remove(track)
+                track.face, track.seen, track.interrupted = face, now, track.seen < self._previous
+                owners[face] = track
+        present = [owners.get(face) or Track(face, now) for face in faces]
+        self._tracks, self._previous = present + waiting, now
+        return present, lost
+
+    def _search(self, image: Image, small: Image) -> list[Face]:
+        """At the smallest size that shows a usable face, and no wider than a Pi can afford."""
+        longest, factor = max(image.shape[:2]), image.shape[1] / small.shape[1]
+        step = max(self._min_face_px / self._detector.smallest_px, longest / WIDEST_SEARCH_PX)
+        step = min(step, longest / 112)
+        return [face.moved(factor) for face in self._detector.glance(small, step / factor)]
+
+
+def _distance(a: Face, b: Face) -> float:
+    """In face sizes, with a change of size counted too."""
+    return math.dist(a.centre, b.centre) / max(a.size, b.size) + abs(math.log2(a.size / b.size))
