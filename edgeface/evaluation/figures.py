@@ -35,19 +35,16 @@ def supports(impostors: int, rate: float) -> bool:
     return bool(impostors * rate >= MIN_FALSE_ACCEPTS)
 
 
-def person_weights(people: Indices, seed: int) -> Floats:
+def person_weights(people: int, seed: int) -> Floats:
     """[1 + RESAMPLES, people]: ones, and then how often each person is drawn in each resample."""
-    present = np.bincount(people) > 0
-    draws = np.random.default_rng(seed).multinomial(
-        present.sum(), present / present.sum(), RESAMPLES
-    )
-    return np.vstack([present, draws]).astype(np.float64)
+    draws = np.random.default_rng(seed).multinomial(people, np.full(people, 1 / people), RESAMPLES)
+    return np.vstack([np.ones(people), draws])
 
 
 def resample_roc(
     trials: Trials, curve: Roc, people: Indices, weights: Floats, rates: Mapping[str, float]
 ) -> dict[str, Floats]:
-    """The EER and the false rejects at each named rate, under each row of weights."""
+    """The EER, and the false rejects at each rate as `frr_at_<name>`, under each row of weights."""
     impostors = int((~trials.same).sum())
     kept, stands_for = _thinned(trials)
     first, second = people[kept.first], people[kept.second]
@@ -66,7 +63,7 @@ def resample_roc(
         if genuine.any() and impostor.any():
             rows[row] = measure(roc_from_counts(genuine, impostor))
     rows[:, [False, *(not supports(impostors, rate) for rate in rates.values())]] = np.nan
-    return dict(zip(["eer", *rates], rows.T, strict=True))
+    return dict(zip(["eer", *(f"frr_at_{name}" for name in rates)], rows.T, strict=True))
 
 
 def resample_share(hits: np.ndarray, owners: Indices, weights: Floats) -> Floats:

@@ -56,14 +56,14 @@ def ranks(scores: Floats, mates: Indices) -> Indices:
     return (scores >= own[:, None]).sum(axis=1)
 
 
-def fold_accuracies(scores: Floats, same: np.ndarray, folds: Indices) -> Floats:
-    """LFW's measure: each fold's accuracy at the threshold that is best on the other folds."""
-    accuracies = []
+def right_across_folds(scores: Floats, same: np.ndarray, folds: Indices) -> np.ndarray:
+    """LFW's measure: which pairs are judged rightly at the best threshold of the other folds."""
+    right = np.zeros(len(scores), bool)
     for fold in np.unique(folds):
         inside = folds == fold
         threshold = _most_accurate_threshold(scores[~inside], same[~inside])
-        accuracies.append(np.mean((scores[inside] >= threshold) == same[inside]))
-    return np.array(accuracies)
+        right[inside] = (scores[inside] >= threshold) == same[inside]
+    return right
 
 
 def _most_accurate_threshold(scores: Floats, same: np.ndarray) -> float:

@@ -30,7 +30,7 @@ def to_onnx(fitted: Fitted, metadata: Mapping[str, str]) -> bytes:
     )
     own = {
         "format_version": str(FORMAT_VERSION),
-        "fusion": "unit-mean" if fitted.projection.on_sphere else "mean",
+        "fusion": "unit-mean" if fitted.projection.unit_features else "mean",
     }
     helper.set_model_props(model, {**own, **metadata, "checksum": BLANK_CHECKSUM})
     model.metadata_props[-1].value = checksum(model.SerializeToString())
@@ -40,18 +40,20 @@ def to_onnx(fitted: Fitted, metadata: Mapping[str, str]) -> bytes:
 def read_projection(content: bytes) -> Projection:
     graph = onnx.load_from_string(content).graph
     arrays = {tensor.name: numpy_helper.to_array(tensor) for tensor in graph.initializer}
-    on_sphere = any(node.op_type == "LpNormalization" for node in graph.node)
-    return Projection(arrays["mean"], arrays["axes"], arrays["scale"], on_sphere)
+    unit = {node.input[0] for node in graph.node if node.op_type == "LpNormalization"}
+    return Projection(
+        arrays["mean"], arrays["axes"], arrays["scale"], "vectors" in unit, "scaled" in unit
+    )
 
 
 def _projection_graph(projection: Projection) -> onnx.GraphProto:
-    normalise = "LpNormalization" if projection.on_sphere else "Identity"
+    normalise = {True: "LpNormalization", False: "Identity"}
     nodes = [
-        helper.make_node(normalise, ["vectors"], ["normalised"]),
+        helper.make_node(normalise[projection.unit_vectors], ["vectors"], ["normalised"]),
         helper.make_node("Sub", ["normalised", "mean"], ["centred"]),
         helper.make_node("MatMul", ["centred", "axes"], ["eigenfeatures"]),
         helper.make_node("Mul", ["eigenfeatures", "scale"], ["scaled"]),
-        helper.make_node(normalise, ["scaled"], ["features"]),
+        helper.make_node(normalise[projection.unit_features], ["scaled"], ["features"]),
     ]
     width, components = projection.axes.shape
     return helper.make_graph(

@@ -21,7 +21,7 @@ BY_FACE_SPACE: dict[str, dict[str, Any]] = {
         "different_pairs": EVERY_PAIR,
     },
     "pixels": {
-        "components": 60,
+        "components": 30,
         "scaling": "standard",
         "gamma": 1.0,
         "cost": 3.0,

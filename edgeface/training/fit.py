@@ -25,7 +25,7 @@ class Fitted:
         return self.projection.project(vectors)
 
     def fuse(self, features: Floats, owners: Indices) -> Floats:
-        return fuse(features, owners, self.projection.on_sphere)
+        return fuse(features, owners, self.projection.unit_features)
 
     def score(self, templates: Floats, probes: Floats) -> Floats:
         return self.svm.score(templates, probes)

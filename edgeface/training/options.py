@@ -30,6 +30,9 @@ class TrainingOptions(Options):
     scaling: Scaling | None = Field(
         None, description="Divide each eigenfeature by nothing, its deviation or its range."
     )
+    length: Literal["unit", "free"] = Field(
+        "unit", description="Whether each face's scaled features are brought to length 1."
+    )
     svm: SvmName = Field("c", description="C-SVC, nu-SVC, or one-class on same-person pairs alone.")
     kernel: KernelName = Field("rbf", description="The SVM's kernel.")
     differences: Differences | None = Field(

@@ -1,6 +1,6 @@
 """PCA: from a face space to the features whose differences the SVM sees."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from sklearn.decomposition import PCA
@@ -16,15 +16,16 @@ class Projection:
     mean: Floats  # [D] float32
     axes: Floats  # [D,K] float32, the largest variance first
     scale: Floats  # [K] float32
-    on_sphere: bool  # vectors, features and templates are all brought to length 1
+    unit_vectors: bool  # brought to length 1 before PCA
+    unit_features: bool  # and after it, as are templates
 
     def eigenfeatures(self, vectors: Floats) -> Floats:
         """Plain PCA, which is what the baselines compare."""
-        return ((unit(vectors) if self.on_sphere else vectors) - self.mean) @ self.axes
+        return ((unit(vectors) if self.unit_vectors else vectors) - self.mean) @ self.axes
 
     def project(self, vectors: Floats) -> Floats:
         features = self.eigenfeatures(vectors) * self.scale
-        return unit(features) if self.on_sphere else features
+        return unit(features) if self.unit_features else features
 
 
 def fit_projection(faces: FaceSet, options: TrainingOptions) -> Projection:
@@ -32,14 +33,14 @@ def fit_projection(faces: FaceSet, options: TrainingOptions) -> Projection:
     assert options.components is not None
     if not np.ptp(faces.vectors, axis=0).any():
         raise EdgefaceError("All the training photos are the same. Use different photos.")
-    on_sphere = options.face_space == "sface"
-    if on_sphere:
+    is_sface = options.face_space == "sface"
+    if is_sface:
         mean, axes = _sface_axes(faces, options.components)
     else:
         mean, axes = _pixels_axes(faces, options.components, options.seed)
     mean, axes = mean.astype(np.float32), np.ascontiguousarray(axes, np.float32)
-    plain = Projection(mean, axes, np.ones(axes.shape[1], np.float32), on_sphere)
-    return Projection(mean, axes, _scale(plain.eigenfeatures(faces.vectors), options), on_sphere)
+    plain = Projection(mean, axes, np.ones(axes.shape[1]), is_sface, options.length == "unit")
+    return replace(plain, scale=_scale(plain.eigenfeatures(faces.vectors), options))
 
 
 def _sface_axes(faces: FaceSet, components: int) -> tuple[Floats, Floats]:
