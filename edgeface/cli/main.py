@@ -1,5 +1,6 @@
 """The `edgeface` command."""
 
+import io
 import os
 import sys
 from typing import Annotated
@@ -7,7 +8,7 @@ from typing import Annotated
 import typer
 
 from edgeface import __version__
-from edgeface.cli import demo, enroll, export, faces, gallery, log, prepare, run
+from edgeface.cli import demo, enroll, evaluate, export, faces, gallery, log, prepare, run
 from edgeface.cli.flags import Config
 from edgeface.errors import EdgefaceError
 
@@ -27,6 +28,7 @@ app.command("verify")(faces.verify)
 app.command("identify")(faces.identify)
 app.command("prepare")(prepare.prepare)
 app.command("export")(export.export)
+app.command("evaluate")(evaluate.evaluate)
 app.command("run")(run.run)
 app.command("log")(log.log)
 app.add_typer(gallery.app, name="gallery")
@@ -52,8 +54,10 @@ def _before_any_command(
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # names are any text, whatever the locale
+        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     try:
         app()
-    except EdgefaceError as error:
+    except (EdgefaceError, OSError) as error:
         print(f"edgeface: {error}", file=sys.stderr)
         sys.exit(2)

@@ -16,8 +16,9 @@ MAX_BADGES = 100
 
 # These come along with pasted text, show nothing, and some reverse the text after them.
 _INVISIBLE = re.compile("[\u00ad\u200b\u200e\u200f\u202a-\u202e\u2060\u2066-\u2069\ufeff]")
-_JOINERS = re.compile("[\u200c\u200d\ufe0f]")  # part of a spelling, yet often left out
-_UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
+# Keyboards curl apostrophes and lengthen hyphens by themselves, and often leave joiners out.
+_PLAINER = str.maketrans("‘’ʼ“”‐‑–—", "'''\"\"----", "\u200c\u200d\ufe0f")
+_UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\ud800-\udfff\ufffd]")
 
 
 class NotEnrolledError(EdgefaceError):
@@ -38,10 +39,10 @@ def new_person(name: str) -> Person:
 
 
 def name_key(name: str) -> str:
-    """The same for spellings that differ only in case, spacing or Unicode form."""
+    """The same for spellings that differ only in case, spacing, typography or Unicode form."""
     if name.isascii():
         return " ".join(name.lower().split())
-    folded = unicodedata.normalize("NFKD", _JOINERS.sub("", _tidy(name))).casefold()
+    folded = unicodedata.normalize("NFKD", _tidy(name)).casefold().translate(_PLAINER)
     return _tidy(unicodedata.normalize("NFKC", folded).casefold())
 
 

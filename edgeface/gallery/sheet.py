@@ -56,7 +56,7 @@ def read_sheet(file: Path, encoding: str | None = None) -> Sheet:
     rows = [
         _row(line, cells, columns)
         for line, cells in _records(file, lines, start + 1, delimiter)
-        if "".join(cells).strip() and [cell.strip() for cell in cells] != titles
+        if "".join(cells).replace("`", "").strip() and [cell.strip() for cell in cells] != titles
     ]
     ignored = [title for title in titles if title and _key(title) not in _COLUMNS]
     return Sheet(file, rows, ignored, guessed)
@@ -100,9 +100,9 @@ def _read_text(file: Path, encoding: str | None) -> tuple[str, str | None]:
         raise EdgefaceError(f"Cannot read {file}: {error.strerror}.") from None
     if len(content) > MAX_BYTES:
         raise EdgefaceError(f"{file} is over {MAX_BYTES // 10**6} MB. Split it up.")
-    found = from_bytes(
-        content, cp_isolation=[encoding] if encoding else ["utf_8", "utf_16", "cp1252"], threshold=9
-    ).best()
+    allowed = [encoding] if encoding else ["utf_8", "utf_16", "cp1252"]
+    fitting = from_bytes(content, cp_isolation=allowed, threshold=99, preemptive_behaviour=False)
+    found = min(fitting, key=lambda match: not match.encoding.startswith("utf"), default=None)
     if found is None or "\0" in str(found):
         raise EdgefaceError(
             f"{file} is not {encoding or 'UTF-8'} text. Save it as 'CSV UTF-8' in the spreadsheet."
