@@ -80,7 +80,7 @@ def figure(splits: Sequence[Floats], people: int) -> Figure:
         return Figure(None)
     means = rows.mean(axis=0).compressed()
     value = float(means[0])
-    if people < MIN_PEOPLE_FOR_INTERVAL:
+    if people < MIN_PEOPLE_FOR_INTERVAL or len(means) == 1:
         return Figure(value)
     low, high = np.percentile(means[1:], [2.5, 97.5])
     # Resampling cannot show an error that never happened. The rule of three bounds it.

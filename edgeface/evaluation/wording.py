@@ -1,0 +1,89 @@
+"""An evaluation in words and cells, for the terminal and the report alike."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from edgeface.evaluation.figures import Figure
+from edgeface.evaluation.result import Evaluation, Table
+
+METHODS = {
+    "svm": "SVM",
+    "pca_l2": "PCA, L2",
+    "scaled_l2": "Scaled PCA, L2",
+    "per_person_svm": "Per-person SVM",
+    "one_versus_one": "One-versus-one",
+}
+TITLES = {
+    "listed_pairs": "Listed pairs",
+    "all_pairs": "Verification, every pair of photos",
+    "gallery": "Verification, probes against the gallery",
+    "identification": "Identification, closed set",
+    "open_set": "Identification, open set",
+}
+
+
+@dataclass(frozen=True)
+class Sheet:
+    title: str
+    counts: str
+    methods: list[str]
+    rows: list[list[str]]  # a heading, then a cell for each method
+
+
+def introduction(result: Evaluation) -> list[str]:
+    options = result.example.options
+    subject = f"Model {result.model}"
+    if result.model is None:
+        subject = f"Protocol '{result.protocol}', {result.splits} split(s) into disjoint people"
+    parameters = "".join(f", {n} {getattr(options, n):g}" for n in sorted(options.parameters))
+    return [
+        f"{subject}: {options.face_space}, {options.components} components, "
+        f"{options.svm} SVM, {options.kernel} kernel{parameters}.",
+        f"{result.photos:,} photos of {result.people:,} people. No face was found in "
+        f"{len(result.missed):,} ({len(result.missed) / result.photos:.2%}).",
+        "Figures are percentages"
+        + (", the mean over splits" if result.splits > 1 else "")
+        + ", with 95% intervals from resampling people.",
+    ]
+
+
+def sheets(result: Evaluation) -> Iterator[Sheet]:
+    for name, table in result.tables.items():
+        counts = ", ".join(f"{n:,} {_counted(what)}" for what, n in table.counts.items())
+        yield Sheet(TITLES[name], counts, [METHODS[m] for m in table.figures], _rows(name, table))
+
+
+def as_text(result: Evaluation) -> str:
+    lines = introduction(result)
+    for sheet in sheets(result):
+        rows = [["", *sheet.methods], *sheet.rows]
+        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+        lines += ["", f"{sheet.title} ({sheet.counts})"]
+        lines += ["  " + "   ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
+    return "\n".join([*lines, "", *result.notes]).rstrip()
+
+
+def _rows(name: str, table: Table) -> list[list[str]]:
+    return [
+        [_heading(name, key), *(_cell(figures[key]) for figures in table.figures.values())]
+        for key in table.figures["svm"]
+    ]
+
+
+def _heading(table: str, key: str) -> str:
+    at_rate = "Members missed at stranger rate " if table == "open_set" else "False rejects at FAR "
+    if key.startswith("frr_at_"):
+        return key.replace("frr_at_", at_rate)
+    return "EER" if key == "eer" else key.replace("_", " ").capitalize()
+
+
+def _counted(what: str) -> str:
+    return what.replace("_person", "-person").replace("_", " ")
+
+
+def _cell(figure: Figure) -> str:
+    if figure.value is None:
+        return "n/a"
+    if figure.low is None or figure.high is None:
+        return f"{100 * figure.value:.2f}"
+    return f"{100 * figure.value:.2f} ({100 * figure.low:.1f}-{100 * figure.high:.1f})"
