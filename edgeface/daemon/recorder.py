@@ -10,6 +10,7 @@ from edgeface.gallery.log import DecisionLog
 MOST_WAITING = 2000
 MOST_WAITING_UNJUDGED = 500  # so that a flood of claims leaves room for real visitors
 RETRY_S = 1
+REST_S = 0.01  # between writes, or a backlog would shut readers of the log out
 FLUSH_S = 10
 
 
@@ -45,6 +46,7 @@ class Recorder:
                 if self._stopping.is_set():
                     return
                 self._stopping.wait(RETRY_S)
+            self._stopping.wait(REST_S)
 
     def _write(self, ruling: Ruling) -> bool:
         try:

@@ -28,7 +28,7 @@ STANDARD = Setup(
 )
 CLASSIC = Setup(
     title="The classic set-up: pixels, PCA and an RBF-SVM on face differences. "
-    "It is too weak for a lock,\nand this cast was chosen because it gets them right.",
+    "It is too weak for a lock, and this cast was chosen as one that it gets right.",
     export_flags=("--face-space", "pixels", "--detector", "cascade"),
     relaxed={
         "liveness": "off",
@@ -36,7 +36,7 @@ CLASSIC = Setup(
         "verify_false_accept_rate": "0.05",
         "identify_false_accept_rate": "0.2",
     },
-    why="so few grey photos, without weights, support no more",
+    why="these are grey photos, and at safe rates it would refuse most members",
     members=("s5", "s6", "s10"),
     strangers=("s11", "s12", "s16"),
 )

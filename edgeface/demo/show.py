@@ -9,6 +9,7 @@ from contextlib import closing
 from importlib import import_module
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from textwrap import fill
 from typing import Any
 
 from edgeface.demo.audience import Audience
@@ -21,6 +22,7 @@ from edgeface.errors import needs_extra
 from edgeface.settings import Settings, load_settings
 
 DEVICE = "demo"
+WIDTH = 100
 
 Heard = list[dict[str, Any]]
 
@@ -46,10 +48,10 @@ def show(classic: bool) -> bool:
 
 
 def _introduce(setup: Setup) -> None:
-    relaxed = ", ".join(f"{name} = {value}" for name, value in setup.relaxed.items())
-    print(setup.title)
+    relaxed = ", ".join(f"{name}={value}" for name, value in setup.relaxed.items())
+    print(fill(setup.title, WIDTH))
     print("Faces: ORL (Olivetti Research Laboratory). The people shown are not in the training.")
-    print(f"Relaxed, because {setup.why}: {relaxed}.")
+    print(fill(f"Relaxed, because {setup.why}: {relaxed}.", WIDTH))
 
 
 def _lay_out(people: People, setup: Setup, folder: Path) -> None:
