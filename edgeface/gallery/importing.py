@@ -14,7 +14,10 @@ _SHOWN_PROBLEMS = 20
 _YES = {"yes", "y", "true", "t", "1", "x", "on", "✓", "ja", "wahr", "oui", "vrai", "verdadero"}
 _NO = {"no", "n", "false", "f", "0", "off", "nein", "falsch", "non", "faux", "falso"}
 _STATES = {"enabled": True, "active": True, "disabled": False, "inactive": False}
-_AS_A_NUMBER = re.compile(r"\d([.,]\d+)?e\+\d+|\d[.,]\d+e\d+|\d+\.0+", re.IGNORECASE)
+_AS_A_NUMBER = re.compile(
+    r"\d([.,]\d+)?[eE]\+\d+|\d[.,]\d+[eE]\d+|\d+\.0+|\d{1,3}([\s.'’]\d{3})+|[０-９]+"
+)
+_TOTALS = ("total", "totals", "total:", "grand total", "subtotal")
 _SPREADSHEET_ERROR = re.compile(r"#(N/A|[A-Z/0]+[!?]|#+)")
 
 
@@ -60,6 +63,8 @@ def _person(row: Row, sheet: Sheet, roster: Roster, order: DateOrder | None) -> 
         raise EdgefaceError(f"{broken!r} is a spreadsheet's error, not a value. Fix the cell.")
     name = _name(row.cells)
     person = roster.by_name(name)
+    if not person and name_key(name) in _TOTALS:
+        raise EdgefaceError("This is a line of totals, not a person. Delete it.")
     if not person and sheet.guessed_encoding and not name.isascii():
         raise EdgefaceError(
             f"The file is not UTF-8, and {name!r} is a guess. If it is right, add "
@@ -117,7 +122,7 @@ def _badges(cell: str, person: Person) -> list[str]:
         shortened = [old for old in person.badges if old.lstrip("0") == badge and old not in badges]
         if shortened or _AS_A_NUMBER.fullmatch(badge):
             raise EdgefaceError(
-                f"The badge {badge[:80]!r} has lost digits or leading zeros. Format the column as "
-                "text in the spreadsheet, and enter it again."
+                f"The badge {badge[:80]!r} was formatted as a number, which can lose digits and "
+                "leading zeros. Format the column as text in the spreadsheet, and enter it again."
             )
     return badges

@@ -13,7 +13,7 @@ import pytest
 from edgeface.errors import EdgefaceError
 from edgeface.gallery.hours import parse_hours
 from edgeface.gallery.log import DecisionLog
-from edgeface.gallery.people import NotEnrolledError
+from edgeface.gallery.people import NotEnrolledError, new_person
 from edgeface.gallery.store import Gallery
 from tests.gallery.samples import all_bytes, decision, enrol, face, template
 
@@ -179,3 +179,12 @@ def test_erasure_leaves_no_byte_while_another_process_has_the_gallery_open(galle
     assert all(map(traces, list(sizes.keys() - set(erased))[:5]))
     assert [(entry["person"], entry["claimed"]) for entry in log.read()] == [(None, None)] * 50
     gallery.check()
+
+
+def test_erasure_also_removes_the_copies_that_sqlite_left_when_it_moved_rows(gallery, state_dir):
+    chance = random.Random(2)  # with `secure_delete` alone, some of these names stay
+    names = [chance.randbytes(chance.randrange(8, 90)).hex() for _ in range(200)]
+    gallery.edit(lambda _: map(new_person, names))
+    for name in chance.sample(names, len(names)):
+        gallery.remove(name)
+        assert name[:16].encode() not in all_bytes(state_dir)
