@@ -14,17 +14,15 @@ class Setup:
     export_flags: tuple[str, ...]
     relaxed: dict[str, str]  # setting: value
     why: str
-    members: tuple[str, ...]
-    strangers: tuple[str, ...]
+    members: tuple[str, ...] = ("s5", "s6", "s31")
+    strangers: tuple[str, ...] = ("s11", "s16", "s34")
 
 
 STANDARD = Setup(
-    title="SFace features, PCA and an RBF-SVM on face differences.",
+    title="SFace features, PCA and an RBF-SVM on face differences, with a fixed cast.",
     export_flags=(),
     relaxed={"liveness": "off"},
     why="these are small grey photos, not live faces",
-    members=("s5", "s6", "s10"),
-    strangers=("s11", "s12", "s16"),
 )
 CLASSIC = Setup(
     title="The classic set-up: pixels, PCA and an RBF-SVM on face differences. "
@@ -37,8 +35,6 @@ CLASSIC = Setup(
         "identify_false_accept_rate": "0.2",
     },
     why="these are grey photos, and at safe rates it would refuse most members",
-    members=("s5", "s6", "s10"),
-    strangers=("s11", "s12", "s16"),
 )
 
 
