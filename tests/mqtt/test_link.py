@@ -1,0 +1,198 @@
+import threading
+import time
+
+import psutil
+import pytest
+
+from edgeface.mqtt.check import check_broker
+from edgeface.mqtt.options import MqttOptions
+from tests.brokers import Broker, needs_mosquitto, wait_until
+from tests.mqtt.decisions import accept, reject
+
+ROOT = "edgeface/front-door"
+CLAIM = f"{ROOT}/claim"
+VERSIONS = [pytest.param("5", marks=needs_mosquitto), "3.1.1"]
+
+
+def claim(request):
+    return {"request": request, "person": "Ada"}
+
+
+def requests_up_to_a_last(broker, link):
+    """Claims arrive in order, so one more shows that the earlier ones have been handled."""
+    broker.publish(CLAIM, claim("last"))
+    requests = []
+    wait_until(lambda: requests.extend(c.request for c in link.claims()) or "last" in requests)
+    return requests[:-1]
+
+
+def retained(broker):
+    everything = broker.subscribe("#")
+    broker.publish("end", "end")
+    everything.wait_for(lambda message: message.topic == "end")
+    return {message.topic: message.text for message in everything.messages if message.retained}
+
+
+@pytest.mark.parametrize("version", VERSIONS)
+def test_the_contract(broker, start_link, version):
+    woken = threading.Event()
+    decisions, status = broker.subscribe(f"{ROOT}/decision/+"), broker.subscribe(f"{ROOT}/status")
+    link = start_link(broker.url, wake=woken.set, mqtt_version=version)
+    assert woken.wait(30)
+    woken.clear()
+    broker.publish(CLAIM, claim("a"))
+    assert woken.wait(30)
+    assert [c.person for c in link.claims()] == ["Ada"]
+
+    sent = [accept(), reject(mode="identify")]
+    link.publish_health({"camera": "ok"})
+    assert all(map(link.publish_decision, sent))
+    link.stop()
+    topics = [message.topic for message in decisions.wait(2)]
+    assert topics == [f"{ROOT}/decision/verify", f"{ROOT}/decision/identify"]
+    assert decisions.payloads == [decision.as_dict() for decision in sent]
+    status.wait(2)
+    assert status.texts == ["online", "offline"]
+
+    kept = retained(broker)
+    discovery = "homeassistant/device/edgeface_front-door/config"
+    assert kept.keys() == {f"{ROOT}/status", f"{ROOT}/health", discovery}
+    assert "Ada" not in str(kept)
+
+
+def test_auto_falls_back_for_a_broker_without_mqtt_5(tmp_path, start_link):
+    with Broker(tmp_path, embedded=True) as old:
+        link = start_link(old.url)
+        assert requests_up_to_a_last(old, link) == []
+        link.stop()
+
+
+@pytest.mark.parametrize("version", VERSIONS)
+def test_a_stored_claim_never_runs(broker, start_link, version):
+    broker.publish(CLAIM, claim("stored"), retain=True)
+    link = start_link(broker.url, mqtt_version=version)
+    assert requests_up_to_a_last(broker, link) == []
+
+
+@needs_mosquitto
+def test_by_default_a_retained_claim_does_not_even_run_live(broker, start_link):
+    link = start_link(broker.url)
+    broker.publish(CLAIM, claim("retained"), retain=True)
+    broker.publish(CLAIM, claim("old") | {"expires": "2020-01-01T00:00:00Z"})
+    assert requests_up_to_a_last(broker, link) == []
+    assert (link.counts["claims_retained"], link.counts["claims_expired"]) == (1, 1)
+
+
+def test_an_expired_accept_is_not_published(broker, start_link):
+    decisions = broker.subscribe(f"{ROOT}/decision/+")
+    link = start_link(broker.url)
+    assert not link.publish_decision(accept(age_s=5, life_s=5))
+    assert link.publish_decision(reject(age_s=5, life_s=5))
+    assert decisions.wait()[0].json["decision"] == "reject"
+
+
+def test_nothing_is_queued_while_the_broker_is_away(broker, start_link):
+    heard = broker.subscribe(f"{ROOT}/#")
+    broker.stop()
+    link = start_link(broker.url, wait=False)
+    for _ in ("absent at the start", "restarted"):
+        assert f"127.0.0.1:{broker.port}" in wait_until(lambda: link.problem)
+        assert not link.publish_decision(accept())
+        link.publish_health({"camera": "ok"})
+        broker.start()
+        assert link.wait_connected(30)
+        assert link.problem is None
+        assert requests_up_to_a_last(broker, link) == []
+        assert retained(broker)[f"{ROOT}/health"] == '{"camera": "ok"}'
+        assert retained(broker)[f"{ROOT}/status"] == "online"
+        broker.stop()
+    assert not [message for message in heard.messages if "decision" in message.topic]
+
+
+def test_a_frozen_broker_is_noticed_and_gets_no_old_accept(broker, start_link):
+    heard = broker.subscribe(f"{ROOT}/decision/+")
+    link = start_link(broker.url)
+    broker.freeze()
+    wait_until(lambda: not link.connected)
+    assert not link.publish_decision(accept())
+    broker.thaw()
+    assert link.wait_connected(30)
+    link.publish_decision(reject())
+    assert heard.wait()[0].json["decision"] == "reject"
+    wait_until(lambda: retained(broker)[f"{ROOT}/status"] == "online")
+
+
+def test_a_full_socket_ends_the_connection_rather_than_queueing(broker, start_link):
+    link = start_link(broker.url)
+    broker.freeze()
+    bulky = reject(model="m" * 50_000)
+    assert not all(link.publish_decision(bulky) for _ in range(1000))
+    wait_until(lambda: not link.connected)
+    broker.thaw()
+    assert link.wait_connected(30)
+
+
+@needs_mosquitto
+@pytest.mark.parametrize("version", VERSIONS)
+def test_a_flood_leaves_the_link_up_and_memory_flat(broker, start_link, version):
+    link = start_link(broker.url, mqtt_version=version)
+    broker.publish(CLAIM, b"x" * 1_000_000)
+    requests_up_to_a_last(broker, link)
+    before, counted, started = psutil.Process().memory_info().rss, link.counts, time.monotonic()
+    for batch in range(1, 11):
+        for number in range(500):
+            junk_or_claim = b"\xff{[" * 2000 if number % 2 else claim(f"{batch}-{number}")
+            broker.publish(CLAIM, junk_or_claim, qos=0)
+        expected = counted["claims_received"] + 500 * batch
+        wait_until(lambda expected=expected: link.counts["claims_received"] == expected)
+    assert len(link.claims()) <= 2 * (30 + 10 * (time.monotonic() - started))
+    assert link.counts["claims_over_rate"] > 4800
+    assert link.counts["connections"] == 1
+    assert psutil.Process().memory_info().rss - before < 10e6  # of the 15 MB that were sent
+
+
+def test_twins_both_notice_until_one_goes(broker, start_link):
+    first, other_door = start_link(broker.url), start_link(broker.url, "back-door")
+    assert not first.twin
+    second = start_link(broker.url)
+    wait_until(lambda: first.twin and second.twin)
+    hellos = broker.subscribe(f"{ROOT}/presence")
+    hellos.wait(10)  # longer than a twin is remembered
+    assert first.twin and second.twin and not other_door.twin
+    second.stop()
+    wait_until(lambda: not first.twin)
+    assert retained(broker)[f"{ROOT}/status"] == "online"
+
+
+def test_neither_a_restart_nor_the_doctor_is_a_twin(broker, start_link):
+    start_link(broker.url).stop()
+    link = start_link(broker.url)
+    status = broker.subscribe(f"{ROOT}/status")
+    assert check_broker(MqttOptions(broker=broker.url, device="front-door")) is None
+    requests_up_to_a_last(broker, link)
+    assert not link.twin
+    assert "offline" not in status.texts
+
+
+def test_a_late_will_is_corrected(broker, start_link):
+    start_link(broker.url)
+    status = broker.subscribe(f"{ROOT}/status")
+    status.wait()
+    broker.publish(f"{ROOT}/status", "offline", retain=True)
+    wait_until(lambda: status.texts[-2:] == ["offline", "online"])
+
+
+def test_discovery_is_repeated_when_home_assistant_starts(broker, start_link):
+    announcements = broker.subscribe("ha/device/#")
+    start_link(broker.url, home_assistant_prefix="ha")
+    announcements.wait(1)
+    broker.publish("ha/status", "online")
+    assert announcements.wait(2)[1].json["dev"]["name"] == "edgeface front-door"
+
+
+def test_a_replay_is_never_announced_as_a_door(broker, start_link):
+    announcements = broker.subscribe("homeassistant/#")
+    start_link(broker.url, "replay", replay=True).stop()
+    start_link(broker.url, "quiet", home_assistant=False).stop()
+    start_link(broker.url, "trial", replay=True)
+    assert announcements.wait()[0].json["dev"]["name"] == "edgeface trial (replay)"
