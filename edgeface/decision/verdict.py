@@ -9,7 +9,7 @@ from statistics import fmean
 from edgeface.decision.members import Member, Members
 from edgeface.decision.records import Evidence, Liveness, Match, Mode, Reason
 
-LIVE_FROM = 0.5
+LIVE_FROM = 0.3  # attacks score near 0, while a few real faces score under 0.5
 CLEARLY_NEARER = 1.25  # in width; a face this much wider is a fifth nearer
 
 
