@@ -11,6 +11,15 @@ from edgeface.errors import EdgefaceError, needs_extra
 from edgeface.settings import load_settings
 from edgeface.training.options import TrainingOptions
 
+UNSUPPORTED = (
+    "The settings ask for {rate:g}, so `edgeface run` refuses this model. "
+    "Calibrate on more people, or relax the false-accept rates."
+)
+GUARDED = (
+    "The settings ask for {rate:g}, which these photos alone cannot vouch for. "
+    "The model is still usable: a face must also pass the shipped model at that rate."
+)
+
 
 @with_flags(TrainingOptions)
 def export(
@@ -33,8 +42,12 @@ def export(
     with needs_extra("train"):
         from edgeface.evaluation.summary import describe_export
         from edgeface.model.file import Model
+        from edgeface.recognizer.promise import Promise
         from edgeface.training import export as training
 
     calibration_faces = training.export(faces, output, options, settings, aligned, held_out, say)
+    model = Model(output)
+    promise = Promise(model, settings)
     rate = min(settings.verify_false_accept_rate, settings.identify_false_accept_rate)
-    print(*describe_export(Model(output), calibration_faces, rate), sep="\n")
+    advice = UNSUPPORTED if not promise.kept else GUARDED if promise.guard else ""
+    print(*describe_export(model, calibration_faces, advice.format(rate=rate)), sep="\n")

@@ -1,5 +1,6 @@
 """The methods that the SVM on differences is compared with."""
 
+import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -59,7 +60,9 @@ def per_person_svm(gallery: Floats, owners: Indices, probes: Floats) -> Floats:
 
 def one_versus_one(gallery: Floats, owners: Indices, probes: Floats) -> Floats:
     """Votes [M,P] from an SVM for each two people. A fraction gives ties to the nearest person."""
-    svm = SVC(C=10, decision_function_shape="ovo").fit(gallery, owners)
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "The number of unique classes")  # one photo each is usual
+        svm = SVC(C=10, decision_function_shape="ovo").fit(gallery, owners)
     blocks = np.array_split(probes, len(probes) // PROBES_PER_BLOCK + 1)
     votes = np.concatenate([_votes(svm.decision_function(b), len(svm.classes_)) for b in blocks])
     distances = euclidean_distances(probes, gallery).astype(np.float64)

@@ -9,7 +9,7 @@ from edgeface.training.faces import FaceSet
 from edgeface.training.people import count_people
 
 
-def describe_export(model: Model, held_out: FaceSet, wanted_rate: float) -> Iterator[str]:
+def describe_export(model: Model, held_out: FaceSet, advice: str) -> Iterator[str]:
     trials = all_pairs(model, held_out.vectors, held_out.people)
     curve, same, different = trials.roc(), trials.same.sum(), (~trials.same).sum()
     yield (
@@ -28,10 +28,5 @@ def describe_export(model: Model, held_out: FaceSet, wanted_rate: float) -> Iter
     yield f"The strictest false-accept rate that this data supports is {strictest:.2g}."
     if curve.equal_error_rate() > CHANCE:
         yield f"Do not use this model. {CANNOT_SEPARATE}"
-    elif strictest > wanted_rate:
-        yield f"The settings ask for {wanted_rate:g}, which takes more people to calibrate."
-        yield (
-            "This model is still usable: a face must also pass the shipped model at that rate."
-            if model.face_space == "sface"
-            else "`edgeface run` refuses this model unless you relax the false-accept rates."
-        )
+    elif advice:
+        yield advice

@@ -13,6 +13,8 @@ METHODS = {
     "per_person_svm": "Per-person SVM",
     "one_versus_one": "One-versus-one",
 }
+PROTOCOLS = {"splits": "Trained and tested on disjoint people", "paper": "The paper's protocol"}
+SVMS = {"c": "C-SVC", "nu": "nu-SVC", "one-class": "one-class SVM"}
 TITLES = {
     "listed_pairs": "Listed pairs",
     "all_pairs": "Verification, every pair of photos",
@@ -34,12 +36,15 @@ def introduction(result: Evaluation) -> list[str]:
     options = result.example.options
     subject = f"Model {result.model}"
     if result.model is None:
-        subject = f"Protocol '{result.protocol}', {result.splits} split(s) into disjoint people"
-    parameters = "".join(f", {n} {getattr(options, n):g}" for n in sorted(options.parameters))
+        splits = "1 split" if result.splits == 1 else f"{result.splits} splits"
+        subject = f"{PROTOCOLS[result.protocol]}, {splits}"
+    parameters = "".join(
+        f", {n.replace('_', ' ')} {getattr(options, n):g}" for n in sorted(options.parameters)
+    )
     return [
         f"{subject}: {options.face_space}, {options.components} components, "
-        f"{options.svm} SVM, {options.kernel} kernel{parameters}.",
-        f"{result.photos:,} photos of {result.people:,} people. No face was found in "
+        f"{SVMS[options.svm]}, {options.kernel} kernel{parameters}.",
+        f"{result.photos:,} photos of {result.people:,} people. Failures to find a face: "
         f"{len(result.missed):,} ({len(result.missed) / result.photos:.2%}).",
         "Figures are percentages"
         + (", the mean over splits" if result.splits > 1 else "")

@@ -90,14 +90,13 @@ def _scorer_graph(svm: Svm) -> onnx.GraphProto:
 
 
 def _convert(svm: Svm, components: int) -> onnx.GraphProto:
+    inputs = [("input", FloatTensorType([None, components]))]
+    plain = None if svm.options.svm == "one-class" else {"zipmap": False}
     with warnings.catch_warnings():
         # skl2onnx reads attributes that scikit-learn has deprecated.
         warnings.simplefilter("ignore", FutureWarning)
-        inputs = [("svm_input", FloatTensorType([None, components]))]
-        plain = None if svm.options.svm == "one-class" else {"zipmap": False}
-        return convert_sklearn(
-            svm.estimator, "svm", inputs, target_opset=OPSETS, options=plain
-        ).graph
+        model = convert_sklearn(svm.estimator, "svm", inputs, target_opset=OPSETS, options=plain)
+    return onnx.compose.add_prefix_graph(model.graph, "svm_")
 
 
 def _merge(first: onnx.GraphProto, second: onnx.GraphProto) -> onnx.GraphProto:
