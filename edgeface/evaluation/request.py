@@ -43,7 +43,7 @@ def carry_out(request: Request, say: Say = quiet) -> Evaluation:
     folder, model, training = request.folder, request.model, _training_options(request)
     with ExitStack() as stack:
         report, scores = (_open(path, stack) for path in (request.report, request.scores))
-        faces = read_with_progress(folder, training, request.aligned, request.vision, say is None)
+        faces = read_with_progress(folder, training, request.aligned, request.vision, say)
         rows = ScoresFile(scores, folder) if scores else None
         task = Task(folder, faces, request.options, training.seed, listed, doubtful, rows, say)
         result = evaluate_model(task, model) if model else evaluate_training(task, training)

@@ -26,7 +26,7 @@ LONGEST_VIDEO_S = 120
 class Candidate:
     source: str
     face: StoredFace
-    vectors: Floats  # 2 x D
+    vector: Floats
     contested: bool
     flaw: Flaw | None
 
@@ -65,8 +65,7 @@ def offer(reader: FaceReader, source: str, image: Image, aligned: bool) -> Offer
         return Unusable(source, "no face found: show the whole face, upright and lit")
     crop, face = crops.cut_out(sighting)
     stored = crops.stored_face(crop, face, sighting.detector, crops.digest(image))
-    vectors = crops.crop_vectors(reader, crop, face)
-    return Candidate(source, stored, vectors, sighting.contested, sighting.flaw)
+    return Candidate(source, stored, reader.vector(crop, face), sighting.contested, sighting.flaw)
 
 
 def offers_from_frames(
@@ -102,11 +101,11 @@ def _spaced(frames: Iterable[tuple[float, Image]]) -> Iterator[tuple[float, Imag
 def _varied(reader: FaceReader, good: list[Candidate]) -> list[Candidate]:
     """The best, then again and again the least like those kept, from the better two thirds."""
     good = list({each.face.digest: each for each in good}.values())
-    good.sort(key=lambda each: -float(reader.space.quality(each.vectors).mean()))
+    good.sort(key=lambda each: -float(reader.space.quality(each.vector)))
     good = good[: max(2 * len(good) // 3, KEPT_FRAMES)]
     if len(good) <= KEPT_FRAMES:
         return good
-    directions = unit(np.array([each.vectors[0] for each in good]))
+    directions = unit(np.array([each.vector for each in good]))
     alike, kept = directions @ directions.T, [0]
     np.fill_diagonal(alike, np.inf)
     while len(kept) < KEPT_FRAMES:

@@ -10,7 +10,6 @@ from edgeface.gallery.store import StoredFace
 from edgeface.recognizer.reader import FaceReader, Sighting
 from edgeface.vision.align import shrink
 from edgeface.vision.face import Face, Floats, Image
-from edgeface.vision.spaces import embed_both_ways
 
 LARGEST_FACE_PX = 160  # face networks see about 100
 CROP_IN_FACES = 2.0
@@ -38,12 +37,7 @@ def stored_face(crop: Image, face: Face, detector: str, source_digest: str) -> S
     return StoredFace(source_digest, png, face.box, tuple(face.landmarks.ravel()), detector)
 
 
-def crop_vectors(reader: FaceReader, crop: Image, face: Face) -> Floats:
-    """2 x D, as they are cached: the face and its mirror image."""
-    return embed_both_ways(reader.space, reader.space.align(crop, face)).astype("<f4")
-
-
-def stored_vectors(reader: FaceReader, stored: StoredFace) -> Floats:
+def stored_vector(reader: FaceReader, stored: StoredFace) -> Floats:
     crop = cv2.imdecode(np.frombuffer(stored.crop_png, np.uint8), cv2.IMREAD_COLOR)
     if crop is None:
         raise EdgefaceError("A face in the gallery is damaged. Restore a backup.")
@@ -52,4 +46,4 @@ def stored_vectors(reader: FaceReader, stored: StoredFace) -> Floats:
     if stored.detector not in (reader.detector_name, "aligned"):
         # Each detector has its own idea of the landmarks, and probes will come with this one's.
         face = reader.detector.confirm(crop, face) or face
-    return crop_vectors(reader, crop, face)
+    return reader.vector(crop, face)

@@ -9,7 +9,6 @@ import numpy as np
 from edgeface.gallery.people import Person, clean_name, name_key
 from edgeface.gallery.store import Gallery
 from edgeface.model.file import Model
-from edgeface.model.templates import make_templates
 from edgeface.recognizer.candidates import Candidate, Offer
 from edgeface.recognizer.checks import Check
 from edgeface.recognizer.reader import FaceReader
@@ -59,7 +58,7 @@ class Enroller:
         self._rows = {key: row for row, key in enumerate(self._vectors)}
         self._keys = [*self._rows]
         if judge:
-            self._templates = make_templates(judge, enrolled.vectors, enrolled.owners)
+            self._templates = enrolled.templates(judge)
 
     def enroll(self, name: str, offers: Sequence[Offer], allow: Collection[Check]) -> Enrolment:
         name, key = clean_name(name), name_key(name)
@@ -94,7 +93,7 @@ class Enroller:
         if face.flaw and Check.QUALITY not in allow:
             return Outcome(face.source, "refused", face.flaw.detail, Check.QUALITY)
         if Check.DUPLICATE not in allow:
-            for other in self._resembling(key, face.vectors[None], DUPLICATE_RATE):
+            for other in self._resembling(key, face.vector[None], DUPLICATE_RATE):
                 detail = f"this face is already enrolled as {other!r}"
                 return Outcome(face.source, "refused", detail, Check.DUPLICATE)
         return None
@@ -104,14 +103,14 @@ class Enroller:
         if not self._judge or not fresh:
             return []
         known = [*self._vectors.get(key, ())]
-        vectors = np.array([*known, *(each.vectors for each in fresh.values())])
-        faces = make_templates(self._judge, vectors, np.arange(len(vectors)))
+        vectors = np.array([*known, *(each.vector for each in fresh.values())])
+        faces = self._judge.project(vectors)
         linked = self._judge.scorer(faces)(faces) >= self._judge.calibration.same_face
         linked |= np.eye(len(faces), dtype=bool)
         for _ in range(len(faces).bit_length()):
             linked = linked @ linked
         if known:
-            theirs = linked[: len(known)].any(axis=0)
+            theirs = np.asarray(linked[: len(known)].any(axis=0))
         else:  # the largest group is the person. Of two equal ones, nobody can tell.
             sizes = linked.sum(axis=0)
             theirs = (sizes == sizes.max()) & ((sizes == sizes.max()).sum() == sizes.max())
@@ -121,7 +120,7 @@ class Enroller:
         """The names of others whom these faces match more than strangers do at `rate`."""
         if not self._judge or not self._keys:
             return ()
-        probe = make_templates(self._judge, vectors, np.zeros(len(vectors), int))
+        probe = _template(self._judge, vectors)
         nearness = self._templates[: len(self._keys)] @ probe[0]
         rows = np.argsort(-nearness)[:NEAREST]
         quality = self._reader.space.quality
@@ -136,17 +135,21 @@ class Enroller:
 
     def _add(self, name: str, key: str, faces: list[Candidate]) -> tuple[str, ...]:
         """Returns the person's look-alikes."""
-        cached = {each.face.digest: each.vectors.tobytes() for each in faces}
+        cached = {each.face.digest: each.vector.tobytes() for each in faces}
         stored = [each.face for each in faces]
         self._people[key] = self._gallery.add_faces(name, stored, cached, self._reader.key)
         if not self._judge:
             return ()
-        vectors = np.array([*self._vectors.get(key, ()), *(each.vectors for each in faces)])
+        vectors = np.array([*self._vectors.get(key, ()), *(each.vector for each in faces)])
         look_alikes = self._resembling(key, vectors, LOOK_ALIKE_RATE)
         self._vectors[key] = vectors
         row = self._rows.setdefault(key, len(self._keys))
         self._keys[row : row + 1] = [key]
         if row == len(self._templates):
             self._templates = np.pad(self._templates, ((0, row + 1), (0, 0)))
-        self._templates[row] = make_templates(self._judge, vectors, np.zeros(len(vectors), int))[0]
+        self._templates[row] = _template(self._judge, vectors)[0]
         return look_alikes
+
+
+def _template(model: Model, vectors: Floats) -> Floats:
+    return model.fuse(model.project(vectors), np.zeros(len(vectors), int))

@@ -7,7 +7,6 @@ import numpy as np
 
 from edgeface.decision.records import Evidence, Match
 from edgeface.model.file import Model
-from edgeface.model.templates import make_templates
 from edgeface.vision.face import Floats
 from edgeface.vision.spaces import FaceSpace
 
@@ -28,7 +27,10 @@ class Enrolled:
 
     ids: Sequence[str]  # P people
     owners: Floats  # N indexes into `ids`
-    vectors: Floats  # N x 2 x D
+    vectors: Floats  # N x D
+
+    def templates(self, model: Model) -> Floats:
+        return model.fuse(model.project(self.vectors), self.owners)
 
 
 class Matcher:
@@ -44,12 +46,12 @@ class Matcher:
         if not enrolled.ids:
             return
         self._photos = np.bincount(enrolled.owners)
-        quality = space.quality(enrolled.vectors).mean(axis=1)
+        quality = space.quality(enrolled.vectors)
         self._quality = np.bincount(enrolled.owners, quality) / self._photos
-        self._templates = make_templates(model, enrolled.vectors, enrolled.owners)
+        self._templates = enrolled.templates(model)
         self._scorer = model.scorer(self._templates)
         if guard:
-            self._guard_templates = make_templates(guard, enrolled.vectors, enrolled.owners)
+            self._guard_templates = enrolled.templates(guard)
 
     def evidence(
         self, vector: Floats, rates: Rates, claimed: str | None = None, top: int = RANKED

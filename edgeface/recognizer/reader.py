@@ -57,7 +57,7 @@ class FaceReader:
         return Sighting(image, faces[0], detector, len(faces), contested, quality, flaw)
 
     def vector(self, image: Image, face: Face) -> Floats:
-        return self.space.embed(self.space.align(image, face))
+        return self.space.embed(self.space.align(image, face)).astype("<f4", copy=False)
 
 
 def open_photo(photo: Photo) -> Image:

@@ -38,7 +38,7 @@ def export(
     """Train on a folder of people and write `output`. Returns the faces held out of training."""
     require_exportable(options)
     with replacing(output) as draft:
-        faces = read_with_progress(folder, options, aligned, vision, say, for_training=True)
+        faces = read_with_progress(folder, options, aligned, vision, say)
         require_people(faces, 4, "train and calibrate")
         held = hold_out(faces.people, held_out_share, np.random.default_rng(options.seed))
         held_out = faces.subset(held)
@@ -52,16 +52,14 @@ def read_with_progress(
     aligned: bool,
     vision: VisionOptions,
     say: Say,
-    for_training: bool,
 ) -> FaceSet:
     def progress(done: int, total: int) -> None:
         if done == total or done % max(100, total // 1000 * 100) == 0:
             say(f"Read {done:,} of {total:,} photos.")
 
     say(f"Reading the photos in {folder}.")
-    copies = for_training and options.face_space == "sface"
     space, detector = options.face_space, options.detector
-    faces = read_faces(folder, space, detector, aligned, vision, copies, progress)
+    faces = read_faces(folder, space, detector, aligned, vision, progress=progress)
     for file, why in faces.missed[:10]:
         say(f"Skipped: {why}" if str(file) in why else f"Skipped {file}: {why}.")
     if len(faces.missed) > 10:
@@ -80,7 +78,7 @@ def train_model(
     graph = Graph(to_onnx(fitted, {}))
     gap = check_against_scikit_learn(graph, fitted, held_out)
     say(f"The ONNX scores are within {gap:.0e} of scikit-learn's. Calibrating.")
-    calibration = calibrate(graph, held_out)
+    calibration = calibrate(graph, held_out, options.face_space)
     salt = hashlib.sha256(fitted.projection.mean.tobytes()).digest()[:16]
     weights = weights_for(options.face_space, options.detector)
     metadata = {

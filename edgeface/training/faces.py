@@ -20,7 +20,7 @@ from edgeface.vision.finder import find_faces, open_detector
 from edgeface.vision.images import ImageError, find_people, read_image
 from edgeface.vision.networks import Networks
 from edgeface.vision.options import VisionOptions
-from edgeface.vision.spaces import embed_both_ways, open_face_space
+from edgeface.vision.spaces import open_face_space
 from edgeface.vision.weights import cache_folder, weights_for
 
 log = logging.getLogger(__name__)
@@ -29,7 +29,6 @@ log = logging.getLogger(__name__)
 @dataclass(frozen=True, eq=False)
 class FaceSet:
     vectors: Floats  # N x D
-    mirrored: Floats  # N x D
     quality: Floats  # N
     people: Floats  # N indexes into `names`
     names: list[str]
@@ -43,7 +42,6 @@ class FaceSet:
         return replace(
             self,
             vectors=self.vectors[rows],
-            mirrored=self.mirrored[rows],
             quality=self.quality[rows],
             people=self.people[rows],
             files=[self.files[row] for row in rows],
@@ -71,7 +69,7 @@ def read_faces(
     cache = _VectorCache(options, f"{folder.resolve()} {space.key} {aligned or detector}")
 
     def vectors_of(file: Path) -> Floats | str:
-        """Conditions x 2 x D, or why there are none."""
+        """Conditions x D, or why there are none."""
         known = cache.get(file)
         if known is not None and len(known) > len(conditions):
             return known[: len(conditions) + 1]
@@ -84,7 +82,7 @@ def read_faces(
             return "no face found"
         face = space.align(image, faces[0])
         versions = [face, *(degrade(face) for degrade in conditions.values())]
-        return cache.put(file, np.stack([embed_both_ways(space, each) for each in versions]))
+        return cache.put(file, np.stack([space.embed(each) for each in versions]))
 
     # Threads are enough, as the networks release the interpreter lock.
     results = Parallel(-1, prefer="threads", return_as="generator")(
@@ -106,7 +104,7 @@ def read_faces(
         )
     owners, files, rows = zip(*found, strict=True)
     plain, *degraded = (
-        FaceSet(v[:, 0], v[:, 1], space.quality(v[:, 0]), np.array(owners), [*people], [*files])
+        FaceSet(v, space.quality(v), np.array(owners), [*people], [*files])
         for v in np.stack(rows, axis=1)
     )
     return replace(plain, missed=missed, copies=dict(zip(conditions, degraded, strict=True)))

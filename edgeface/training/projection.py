@@ -44,12 +44,13 @@ def fit_projection(faces: FaceSet, options: TrainingOptions) -> Projection:
 
 
 def _sface_axes(faces: FaceSet, components: int) -> tuple[Floats, Floats]:
-    # Removing the colour mean alone would give all grey faces, and all dark ones, a shared offset.
-    conditions = [faces, *(faces.copies[name] for name in ("grey", "dark") if name in faces.copies)]
-    mean = np.mean([unit(each.vectors).mean(axis=0) for each in conditions], axis=0)
+    # Subtracting one mean would leave all grey faces, or all dark ones, with a shared offset.
+    # So the axes avoid the direction of every condition's mean.
+    means = np.array([unit(each.vectors).mean(axis=0) for each in (faces, *faces.copies.values())])
+    rest = np.linalg.svd(means)[2][len(means) :].T
     # Unlike scikit-learn's PCA, eigh gives a full set of axes however few the photos are.
-    _, axes = np.linalg.eigh(np.cov(unit(faces.vectors), rowvar=False))
-    return mean, axes[:, ::-1][:, :components]
+    _, axes = np.linalg.eigh(np.cov(unit(faces.vectors) @ rest, rowvar=False))
+    return means[0], (rest @ axes)[:, ::-1][:, :components]
 
 
 def _pixels_axes(faces: FaceSet, components: int, seed: int) -> tuple[Floats, Floats]:

@@ -12,6 +12,11 @@ from edgeface.vision.face import Face, Floats, Image
 
 # Where the landmarks lie in a tight, upright crop, as parts of its width and height.
 TIGHT_LANDMARKS = np.array([(0.2, 0.24), (0.78, 0.24), (0.49, 0.55), (0.25, 0.77), (0.74, 0.77)])
+PORTRAIT_SIDE = 112
+PORTRAIT_LANDMARKS = np.array(
+    [(38.2946, 51.6963), (73.5318, 51.5014), (56.0252, 71.7366), (41.5493, 92.3655),
+     (70.7299, 92.2041)]
+)  # fmt: skip
 
 
 @dataclass(frozen=True)
@@ -59,6 +64,12 @@ def shrink(image: Image, step: float) -> Image:
         half = image.shape[1] // 2, image.shape[0] // 2
         image, step = cv2.resize(image[: half[1] * 2, : half[0] * 2], half), step / 2
     return cv2.resize(image, size)
+
+
+def align_portrait(image: Image, face: Face) -> Image:
+    """The whole face on 112 x 112 pixels, as SFace was trained to see it."""
+    place = Placement.fit(face.landmarks, PORTRAIT_LANDMARKS)
+    return place.warp(image, PORTRAIT_SIDE, PORTRAIT_SIDE)
 
 
 def tight_face(image: Image) -> Face:

@@ -39,13 +39,14 @@ def confirmed(detector: Detector, image: Image, rough: Iterable[Face]) -> list[F
 def find_faces(detector: Detector, image: Image) -> list[Face]:
     """The faces, most prominent first. Small ones are sought only when there is no large one."""
     longest = max(image.shape[:2])
+    faces: list[Face] = []
     for side, border in SEARCHES:
-        faces = confirmed(detector, image, detector.glance(image, longest / side, border))
+        if faces and border:
+            continue
+        faces = confirmed(detector, image, detector.glance(image, longest / side, border)) or faces
         # A face at the limit of this search may have an equal beside it that was just missed.
-        if (
-            faces
-            and max(face.box[2] for face in faces) * side / longest > 1.5 * detector.smallest_px
-        ):
+        widest = max((face.box[2] for face in faces), default=0) * min(side / longest, 1)
+        if widest >= detector.smallest_px or (not border and faces and side >= longest):
             break
     return sorted(faces, key=lambda face: -prominence(face, image))
 

@@ -6,8 +6,8 @@ from typing import Literal
 import cv2
 import numpy as np
 
+from edgeface.vision.align import align_portrait
 from edgeface.vision.face import Face, Floats, Image
-from edgeface.vision.spaces import align_portrait
 
 MIN_LIGHT = 20
 MIN_SHARPNESS = 0.44
@@ -56,15 +56,27 @@ class Quality:
 
 
 def measure(image: Image, face: Face) -> Quality:
-    inner = cv2.cvtColor(align_portrait(image, face)[40:100, 30:82], cv2.COLOR_BGR2GRAY)
-    values = inner.astype(np.float32)
-    fine, middle, coarse = (cv2.GaussianBlur(values, (0, 0), sigma) for sigma in (1, 2, 4))
+    inner = middle_of(align_portrait(image, face))
+    fine, middle, coarse = scales(inner)
     left_eye, right_eye, nose, left_lip, right_lip = face.landmarks @ (1, 1j)
     eyes, mouth = (left_eye + right_eye) / 2, (left_lip + right_lip) / 2
     return Quality(
         width_px=face.box[2],
         light=float(np.partition(inner.ravel(), -inner.size // 10)[-inner.size // 10]),
-        sharpness=cv2.norm(fine, middle) / max(cv2.norm(middle, coarse), 1e-6),
+        sharpness=sharpness(fine, middle, coarse),
         turn=float(abs(((nose - eyes) / (mouth - eyes)).imag)),
         thumbnail=(fine - coarse)[::3, ::3].copy(),
     )
+
+
+def middle_of(portrait: Image) -> Floats:
+    """From the brows to the mouth, in grey."""
+    return cv2.cvtColor(portrait[40:100, 30:82], cv2.COLOR_BGR2GRAY).astype(np.float32)
+
+
+def scales(grey: Floats) -> list[Floats]:
+    return [cv2.GaussianBlur(grey, (0, 0), sigma) for sigma in (1, 2, 4)]
+
+
+def sharpness(fine: Floats, middle: Floats, coarse: Floats) -> float:
+    return cv2.norm(fine, middle) / max(cv2.norm(middle, coarse), 1e-6)

@@ -58,7 +58,7 @@ def read_layers(path: Path) -> list[Layer]:
         return factor, beta - mean * factor
 
     *norms, before_dense, after_dense = map(affine, of_type("BatchNormalization"))
-    layers = []
+    layers: list[Layer] = []
     carried = np.full(3, 1 / 128)
     for conv, norm, prelu in zip(of_type("Conv"), norms, of_type("PRelu"), strict=True):
         weight = constants[conv.input[1]] if layers else constants[conv.input[1]][:, ::-1]

@@ -5,16 +5,14 @@ from typing import Protocol
 import cv2
 import numpy as np
 
-from edgeface.vision.align import TIGHT_LANDMARKS, Placement
+from edgeface.vision.align import TIGHT_LANDMARKS, Placement, align_portrait
 from edgeface.vision.face import Face, Floats, Image
 from edgeface.vision.networks import REVISION, Networks, precision
+from edgeface.vision.quality import middle_of, scales, sharpness
 from edgeface.vision.weights import SFACE
 
-SFACE_SIDE = 112
-SFACE_LANDMARKS = np.array(
-    [(38.2946, 51.6963), (73.5318, 51.5014), (56.0252, 71.7366), (41.5493, 92.3655),
-     (70.7299, 92.2041)]
-)  # fmt: skip
+SHARP = 0.65
+BLUR_COST = 1.5
 
 PIXELS_SHAPE = (48, 42)  # height, width
 _ROWS, _COLUMNS = np.indices(PIXELS_SHAPE) + 0.5
@@ -34,12 +32,13 @@ class FaceSpace(Protocol):
         ...
 
 
-def align_portrait(image: Image, face: Face) -> Image:
-    """The whole face on 112 x 112 pixels, as SFace was trained to see it."""
-    return Placement.fit(face.landmarks, SFACE_LANDMARKS).warp(image, SFACE_SIDE, SFACE_SIDE)
-
-
 class SFace:
+    """A vector's direction is the face, and its length is how far that can be trusted.
+
+    The network gives a short vector for a face that it cannot make out, but it overrates blurred
+    ones, so those are shortened further.
+    """
+
     width = 128
 
     def __init__(self, networks: Networks) -> None:
@@ -51,12 +50,13 @@ class SFace:
         return align_portrait(image, face)
 
     def embed(self, aligned: Image) -> Floats:
-        return self._network(cv2.cvtColor(aligned, cv2.COLOR_BGR2BGRA) if self._int8 else aligned)[
-            0
-        ]
+        (vector,) = self._network(
+            cv2.cvtColor(aligned, cv2.COLOR_BGR2BGRA) if self._int8 else aligned
+        )
+        blur = max(SHARP - sharpness(*scales(middle_of(aligned))), 0)
+        return vector * np.float32(max(1 - BLUR_COST * blur, 0.3))
 
     def quality(self, vectors: Floats) -> Floats:
-        """The network gives a short vector for a face that it cannot make out."""
         return np.linalg.norm(vectors, axis=-1)
 
 
@@ -82,11 +82,6 @@ class Pixels:
 
 def open_face_space(name: str, networks: Networks) -> FaceSpace:
     return SFace(networks) if name == "sface" else Pixels()
-
-
-def embed_both_ways(space: FaceSpace, aligned: Image) -> Floats:
-    """2 x D: the face and its mirror image."""
-    return np.stack([space.embed(aligned), space.embed(cv2.flip(aligned, 1))])
 
 
 def pixels_picture(vector: Floats) -> Floats:

@@ -8,7 +8,9 @@ from edgeface.vision.finder import Detector, confirmed
 from edgeface.vision.motion import MotionGate
 
 LOST_AFTER_S = 1.0
-WIDEST_SEARCH_PX = 320
+NARROWEST_SEARCH_PX = 128
+WIDEST_SEARCH_PX = 640
+FINE_SEARCH_EVERY_S = 0.5
 MOST_TRACKS = 8
 
 
@@ -25,7 +27,7 @@ class Tracker:
         self._min_face_px = min_face_px
         self._gate = MotionGate()
         self._tracks: list[Track] = []
-        self._previous = -math.inf
+        self._previous = self._searched_finely = -math.inf
 
     def follow(
         self, image: Image, now: float, reduced: Image | None = None, eager: bool = False
@@ -39,10 +41,14 @@ class Tracker:
         small = image if reduced is None else reduced
         searching = self._gate.opens(small, now) or eager
         known = [track.face for track in waiting]
-        rough = self._search(image, small) if searching else []
-        rough += [old for old in known if all(overlap(old.box, new.box) < 0.3 for new in rough)]
-        rough = sorted(rough, key=lambda face: -face.size)[:MOST_TRACKS]
-        faces = sorted(confirmed(self._detector, image, rough), key=lambda face: -face.size)
+        faces = self._confirm(image, self._search(image, small, 2) if searching else [], known)
+        due = now - self._searched_finely >= FINE_SEARCH_EVERY_S * (2 if faces else 1)
+        if searching and (due or (eager and not faces)):
+            self._searched_finely = now
+            if known or not faces:  # a newcomer's first look comes before a search for others
+                rough = _apart(self._search(image, image, 1), faces)
+                faces += _apart(confirmed(self._detector, image, rough[:MOST_TRACKS]), faces)
+        faces = sorted(faces, key=lambda face: -face.size)[:MOST_TRACKS]
 
         owners: dict[Face, Track] = {}
         pairs = [(_distance(track.face, face), track, face) for track in waiting for face in faces]
@@ -55,12 +61,21 @@ class Tracker:
         self._tracks, self._previous = present + waiting, now
         return present, lost
 
-    def _search(self, image: Image, small: Image) -> list[Face]:
-        """At the smallest size that shows a usable face, and no wider than a Pi can afford."""
+    def _search(self, image: Image, small: Image, coarseness: int) -> list[Face]:
+        """At coarseness 1 it finds every usable face. At 2 it finds most, at a third of the cost."""
         longest, factor = max(image.shape[:2]), image.shape[1] / small.shape[1]
         step = max(self._min_face_px / self._detector.smallest_px, longest / WIDEST_SEARCH_PX)
-        step = min(step, longest / 112)
+        step = min(step * coarseness, longest / NARROWEST_SEARCH_PX)
         return [face.moved(factor) for face in self._detector.glance(small, step / factor)]
+
+    def _confirm(self, image: Image, rough: list[Face], known: list[Face]) -> list[Face]:
+        """A known face that the search missed is sought where it last was."""
+        faces = confirmed(self._detector, image, rough[:MOST_TRACKS])
+        return faces + _apart(confirmed(self._detector, image, _apart(known, faces)), faces)
+
+
+def _apart(faces: list[Face], others: list[Face]) -> list[Face]:
+    return [face for face in faces if all(overlap(face.box, other.box) < 0.3 for other in others)]
 
 
 def _distance(a: Face, b: Face) -> float:

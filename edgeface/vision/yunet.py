@@ -11,7 +11,7 @@ from edgeface.vision.face import Face, Floats, Image, overlap
 from edgeface.vision.networks import Network
 
 STRIDES = (8, 16, 32)
-WORTH_A_LOOK = 0.4  # confidence at a glance
+WORTH_A_LOOK = 0.2  # confidence at a glance
 CERTAIN = 0.7  # confidence after the close look
 WINDOW = 96  # side of the close look, in pixels
 SIZE_IN_WINDOW = 70
@@ -19,7 +19,7 @@ MOST_FACES = 16
 
 
 class YuNet:
-    smallest_px = 10
+    smallest_px = 20  # it finds some faces of 10, but a grey one needs this
 
     def __init__(self, network: Network) -> None:
         self._network = network
