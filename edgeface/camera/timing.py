@@ -30,18 +30,17 @@ class StreamClock:
     def __init__(self) -> None:
         self._offset = float("inf")
         self._stamp: float | None = None
-        self._arrived = self._on_time = 0.0
+        self._on_time = 0.0
 
     def captured(self, stamp: float, now: float) -> float | None:
         """When the frame was captured, or None if it is too old to use."""
         previous, self._stamp = self._stamp, stamp
-        elapsed, self._arrived = now - self._arrived, now
         offset = now - stamp
         if previous is None or stamp <= previous:
             self._offset, self._on_time = offset, now
             return None if previous is None else now
         racing = offset < self._offset - (stamp - previous) / 2  # through what piled up at opening
-        self._offset = min(offset, self._offset + DRIFT * elapsed)
+        self._offset = min(offset, self._offset + DRIFT * (stamp - previous))
         if not racing and offset - self._offset <= MAX_LAG_S:
             self._on_time = now
             return stamp + self._offset
