@@ -18,6 +18,7 @@ from edgeface.evaluation.protocols import Split, disjoint_split, enrol, paper_sp
 from edgeface.evaluation.result import Evaluation, Example, Table
 from edgeface.evaluation.scores_file import ScoresFile
 from edgeface.evaluation.seen import screen
+from edgeface.evaluation.thresholds import at_thresholds
 from edgeface.model.file import Model
 from edgeface.model.scoring import Indices, Scoring
 from edgeface.training.chunks import Say
@@ -55,8 +56,13 @@ def evaluate_model(task: Task, model: Model) -> Evaluation:
     notes = screened.notes + result.notes
     if task.listed and screened.seen_in_training:
         notes.append("The listed pairs keep their training people, which flatters the model.")
+    thresholds = at_thresholds(result.example.trials, screened.faces.quality, model.calibration)
     return replace(
-        result, model=model.id, people_seen_in_training=screened.seen_in_training, notes=notes
+        result,
+        thresholds=list(thresholds),
+        model=model.id,
+        people_seen_in_training=screened.seen_in_training,
+        notes=notes,
     )
 
 

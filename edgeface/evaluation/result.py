@@ -10,6 +10,7 @@ import numpy as np
 from edgeface.evaluation.figures import Figure, figure
 from edgeface.evaluation.measure import Measured
 from edgeface.evaluation.protocols import Split
+from edgeface.evaluation.thresholds import AtThreshold
 from edgeface.evaluation.trials import Trials
 from edgeface.model.scoring import Floats
 from edgeface.training.options import TrainingOptions
@@ -66,6 +67,7 @@ class Evaluation:
     tables: dict[str, Table]
     notes: list[str]
     example: Example
+    thresholds: Sequence[AtThreshold] = ()
 
     def as_json(self) -> dict[str, Any]:
         plain = ("protocol", "splits", "model", "photos", "people", "people_seen_in_training")
@@ -82,6 +84,7 @@ class Evaluation:
                 name: {"counts": table.counts, "methods": asdict(table)["figures"]}
                 for name, table in self.tables.items()
             },
+            "thresholds": [asdict(each) for each in self.thresholds],
             "notes": self.notes,
         }
 

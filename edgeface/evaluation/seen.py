@@ -18,8 +18,8 @@ class Screened:
 
 
 def screen(faces: FaceSet, model: Model, include_seen: bool) -> Screened:
-    trained, namesakes = recognise(faces, model.metadata["trained_on"])
-    calibrated, _ = recognise(faces, model.metadata["calibrated_on"])
+    trained = recognise(faces, model.metadata["trained_on"])
+    calibrated = recognise(faces, model.metadata["calibrated_on"])
     unseen = faces.subset(~np.isin(faces.people, trained))
     keep = include_seen or count_repeated(unseen.people) < 2
     notes = []
@@ -29,14 +29,9 @@ def screen(faces: FaceSet, model: Model, include_seen: bool) -> Screened:
             f"{len(trained):,} of the {count_people(faces):,} people were in the model's "
             f"training set, and {outcome}."
         )
-    if len(namesakes):
-        notes.append(
-            f"{len(namesakes):,} people share a folder name, but no photo, with the model's "
-            "training set. If they are the same people, these figures flatter it."
-        )
     if len(calibrated):
         notes.append(
             f"{len(calibrated):,} people were in the model's calibration set. "
-            "That set chose its thresholds, not its scores."
+            "That flatters its thresholds, but not its scores."
         )
     return Screened(faces if keep else unseen, len(trained), notes)

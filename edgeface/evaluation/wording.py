@@ -28,8 +28,8 @@ TITLES = {
 class Sheet:
     title: str
     counts: str
-    methods: list[str]
-    rows: list[list[str]]  # a heading, then a cell for each method
+    columns: list[str]
+    rows: list[list[str]]  # a heading, then a cell for each column
 
 
 def introduction(result: Evaluation) -> list[str]:
@@ -56,12 +56,23 @@ def sheets(result: Evaluation) -> Iterator[Sheet]:
     for name, table in result.tables.items():
         counts = ", ".join(f"{n:,} {_counted(what)}" for what, n in table.counts.items())
         yield Sheet(TITLES[name], counts, [METHODS[m] for m in table.figures], _rows(name, table))
+    if result.thresholds:
+        rows = [
+            [
+                f"Asked for FAR {each.asked:.0e}",
+                f"{each.false_accepts:,} ({each.false_accept_rate:.1e})",
+                f"{each.false_rejects:,} ({each.false_reject_rate:.2%})",
+            ]
+            for each in result.thresholds
+        ]
+        columns = ["False accepts", "False rejects"]
+        yield Sheet("At the model's own thresholds", "every pair of photos", columns, rows)
 
 
 def as_text(result: Evaluation) -> str:
     lines = introduction(result)
     for sheet in sheets(result):
-        rows = [["", *sheet.methods], *sheet.rows]
+        rows = [["", *sheet.columns], *sheet.rows]
         widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
         lines += ["", f"{sheet.title} ({sheet.counts})"]
         lines += ["  " + "   ".join(map(str.ljust, row, widths)).rstrip() for row in rows]

@@ -62,8 +62,10 @@ def fit_svm(features: Floats, people: Indices, options: TrainingOptions, say: Sa
     rng = np.random.default_rng(options.seed)
     pairs = choose_pairs(features, people, options.same_pairs, options.different_pairs, rng)
     same, different = len(pairs.same), pairs.different_count
-    if options.svm != "c":  # nu is feasible only up to twice the smaller class's share
-        different = min(same, different) if options.svm == "nu" else 0
+    if options.svm == "nu":  # nu is feasible only up to twice the smaller class's share
+        same = different = min(same, different)
+    if options.svm == "one-class":
+        different = 0
     say(f"Training on {same:,} same-person and {different:,} different-person pairs.")
     if options.svm == "c" and same + different > 2 * options.chunk_pairs:
         return solve_in_chunks(pairs, options, rng, say)

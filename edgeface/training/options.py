@@ -43,7 +43,7 @@ class TrainingOptions(Options):
         None, ge=1e-3, le=1e3, description="C-SVC: multiplies the cost for same-person pairs."
     )
     nu: float | None = Field(
-        None, gt=0, le=1, description="nu-SVC and one-class: the largest share of margin errors."
+        None, gt=0, lt=1, description="nu-SVC and one-class: the largest share of margin errors."
     )
     gamma: float | None = Field(
         None, ge=1e-9, le=1e3, description="The scale of the rbf, polynomial and sigmoid kernels."

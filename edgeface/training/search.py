@@ -39,7 +39,7 @@ def search(faces: FaceSet, options: TrainingOptions, say: Say) -> TrainingOption
     """
     if not options.search:
         return options
-    require_people(faces, 2 * FOLDS, "search")
+    require_people(faces, 2 * FOLDS, "search among those who train")
     filled, grid = with_defaults(options), _grid(options)
     say(f"Searching {len(grid)} settings, each on {FOLDS} folds of people.")
     folds = [

@@ -1,8 +1,10 @@
-"""Lets `evaluate` notice the people whom a model has seen, although the file holds no names."""
+"""Lets `evaluate` notice the people whom a model has seen, by digests of their photos.
+
+Names are left out: a digest of one could be found by guessing, and a photo cannot be guessed.
+"""
 
 import hashlib
 import json
-from collections.abc import Iterable
 
 import numpy as np
 
@@ -14,40 +16,22 @@ DIGEST_BYTES = 6
 
 
 def fingerprint(faces: FaceSet, salt: bytes) -> str:
-    """Short salted digests of these photos and of their people's folder names, as JSON."""
-    names = _name_digests(faces, salt, np.unique(faces.people))
-    return json.dumps(
-        {
-            "salt": salt.hex(),
-            "photos": " ".join(sorted(set(_photo_digests(faces, salt)))),
-            "names": " ".join(sorted(set(names))),
-        }
-    )
+    """Short salted digests of these photo files, as JSON."""
+    return json.dumps({"salt": salt.hex(), "photos": " ".join(sorted(set(_digests(faces, salt))))})
 
 
-def recognise(faces: FaceSet, stored: str) -> tuple[Indices, Indices]:
-    """The people with a photo in a fingerprint, and the others whose name alone is in it.
-
-    A name proves little: many sets have an `s01`.
-    """
+def recognise(faces: FaceSet, stored: str) -> Indices:
+    """The people who have a photo in a fingerprint."""
     record = json.loads(stored)
-    salt, people = bytes.fromhex(record["salt"]), np.unique(faces.people)
-    by_photo = faces.people[np.isin(_photo_digests(faces, salt), record["photos"].split())]
-    by_name = people[np.isin(_name_digests(faces, salt, people), record["names"].split())]
-    return np.unique(by_photo), np.setdiff1d(by_name, by_photo)
+    digests = _digests(faces, bytes.fromhex(record["salt"]))
+    return np.unique(faces.people[np.isin(digests, record["photos"].split())])
 
 
-def _photo_digests(faces: FaceSet, salt: bytes) -> list[str]:
+def _digests(faces: FaceSet, salt: bytes) -> list[str]:
     try:
-        return [_digest(file.read_bytes(), salt) for file in faces.files]
+        return [
+            hashlib.blake2b(file.read_bytes(), digest_size=DIGEST_BYTES, key=salt).hexdigest()
+            for file in faces.files
+        ]
     except OSError as error:
         raise EdgefaceError(f"Cannot read {error.filename} again: {error.strerror}.") from error
-
-
-def _name_digests(faces: FaceSet, salt: bytes, people: Iterable[int]) -> list[str]:
-    plain = ("".join(filter(str.isalnum, faces.names[person].casefold())) for person in people)
-    return [_digest(name.encode(), salt) for name in plain]
-
-
-def _digest(content: bytes, salt: bytes) -> str:
-    return hashlib.blake2b(content, digest_size=DIGEST_BYTES, key=salt).hexdigest()

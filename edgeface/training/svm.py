@@ -95,19 +95,19 @@ def potential_kernel(first: Floats, second: Floats, sigma: float) -> Floats:
 
 
 def _fit(estimator: Any, points: Floats, labels: Indices) -> Any:
-    with warnings.catch_warnings():
-        warnings.simplefilter("error", ConvergenceWarning)
-        try:
-            return estimator.fit(points.astype(np.float64), labels)
-        except ConvergenceWarning as error:
-            raise SolverError(
-                "The SVM solver did not converge. Raise --tolerance or --nu, or lower --cost."
-            ) from error
-        except ValueError as error:
-            raise SolverError(
-                f"The SVM solver found no solution ({str(error).split('.')[0]}). "
-                "Try another --nu, --gamma or --kernel."
-            ) from error
+    try:
+        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+            estimator.fit(points.astype(np.float64), labels)
+    except ValueError as error:
+        raise SolverError(
+            f"The SVM solver found no solution ({str(error).split('.')[0]}). "
+            "Try another --nu, --gamma or --kernel."
+        ) from error
+    if estimator.fit_status_:
+        raise SolverError(
+            "The SVM solver did not converge. Raise --tolerance or --nu, or lower --cost."
+        )
+    return estimator
 
 
 def _estimator(options: TrainingOptions) -> Any:

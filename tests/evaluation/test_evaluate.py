@@ -69,10 +69,10 @@ def test_a_renamed_person_is_noticed_by_their_photos(folder, faces, model):
     assert evaluate_model(task(folder, renamed), model).people_seen_in_training == 12
 
 
-def test_a_shared_name_alone_is_only_a_warning(tmp_path, model):
+def test_a_shared_folder_name_is_not_taken_for_the_same_person(tmp_path, model):
     namesakes = make_faces(tmp_path, people=6, seed=5, prefix="=<b>")
     result = evaluate_model(task(tmp_path, namesakes), model)
-    assert result.people_seen_in_training == 0 and "share a folder name" in result.notes[0]
+    assert result.people_seen_in_training == 0
 
 
 def test_the_figures_follow_from_the_raw_scores(folder, faces):
@@ -112,6 +112,19 @@ def test_open_set_rates_match_a_count_by_hand(tmp_path, model):
     assert 0 < found.mean() < 1
     assert figures["frr_at_1e-1"].value == pytest.approx(1 - found.mean())
     assert figures["frr_at_1e-2"].value is None
+
+
+def test_the_models_own_thresholds_are_tried_on_these_people(tmp_path):
+    training, held_out = halves(make_faces(tmp_path / "a", people=60, photos=3, noise=0.7))
+    (tmp_path / "m.onnx").write_bytes(train_model(training, held_out, PIXELS))
+    faces = make_faces(tmp_path / "b", people=60, photos=3, noise=0.7, seed=8)
+    result = evaluate_model(task(tmp_path, faces), Model(tmp_path / "m.onnx"))
+    (only,) = result.thresholds
+    assert only.asked == 0.01 and 0.004 < only.false_accept_rate < 0.025
+    curve = result.example.trials.roc()
+    best = curve.false_rejects_at(only.false_accept_rate)
+    assert only.false_reject_rate == pytest.approx(best, abs=0.02)
+    assert "Asked for FAR 1e-02" in as_text(result)
 
 
 def test_a_doubtful_pair_is_neither_same_nor_different(tmp_path, model):

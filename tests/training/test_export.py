@@ -119,7 +119,7 @@ def test_search_fills_what_is_open_and_keeps_what_is_given(sides):
     ("choices", "message"),
     [
         ({"svm": "nu", "nu": 0}, "greater than 0"),
-        ({"svm": "nu", "nu": 1.1}, "less than or equal to 1"),
+        ({"svm": "nu", "nu": 1.1}, "less than 1"),
         ({"cost": -1}, "greater than"),
         ({"gamma": float("nan")}, "finite"),
         ({"tolerance": 0}, "greater than"),
