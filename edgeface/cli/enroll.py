@@ -12,6 +12,7 @@ from edgeface.cli.flags import Aligned, Config, ModelPath, StateDir, WeightsDir
 from edgeface.cli.text import printable
 from edgeface.errors import EdgefaceError
 from edgeface.recognizer.checks import Check
+from edgeface.recognizer.guidance import PATIENCE_S, look_alike_warning, pose_to_ask_for
 
 if TYPE_CHECKING:
     from edgeface.recognizer.api import Recognizer
@@ -65,15 +66,15 @@ def _from_camera(recognizer: "Recognizer", name: str, allowed: list[Check]) -> "
 
     def guide(done: float, advice: str | None) -> None:
         nonlocal said, said_at
-        prompts = ("look at the camera", "turn a little to one side", "now a little to the other")
-        text = advice or prompts[min(int(done * len(prompts)), len(prompts) - 1)]
+        text = advice or pose_to_ask_for(done)
         if text != said and time.monotonic() - said_at > 1:
             said, said_at = text, time.monotonic()
             print(f"{done:4.0%}  {text}", file=sys.stderr)
 
     settings = recognizer.settings
     with open_shared_camera(settings, settings.state_dir, settings.device) as camera:
-        return recognizer.enroll_frames(name, frames_for(camera, 30), guide, allow=allowed)
+        frames = frames_for(camera, PATIENCE_S)
+        return recognizer.enroll_frames(name, frames, guide, allow=allowed)
 
 
 def _report(enrolments: Iterable["Enrolment"]) -> None:
@@ -81,11 +82,7 @@ def _report(enrolments: Iterable["Enrolment"]) -> None:
     for enrolment in enrolments:
         print(*map(printable, _lines(enrolment)), sep="\n", flush=True)
         for other in enrolment.look_alikes:
-            print(
-                f"Warning: {enrolment.name} looks like {other}. The door may call either of them "
-                "ambiguous, or take one for the other. Give them badges.",
-                file=sys.stderr,
-            )
+            print(f"Warning: {look_alike_warning(enrolment.name, other)}", file=sys.stderr)
         statuses |= {outcome.status for outcome in enrolment.outcomes}
     if "refused" in statuses:
         raise Exit(1)

@@ -86,12 +86,18 @@ class DecisionLog:
                     row,
                 )
 
-    def read(self, filters: LogFilter | None = None) -> Iterator[Entry]:
-        """Decisions in the order recorded, as published plus `about` and `about_id`."""
+    def read(
+        self, filters: LogFilter | None = None, roster: Roster | None = None
+    ) -> Iterator[Entry]:
+        """Decisions in the order recorded, as published plus `about` and `about_id`.
+
+        The names come from `roster`, or else from the gallery.
+        """
         with self.database.explaining():
             if not self.database.path.exists():
                 return
-        roster = Gallery(self.database.path.parent).roster()
+        if roster is None:
+            roster = Gallery(self.database.path.parent).roster()
         where, values = _conditions(filters or LogFilter())
         after = self._start(where, values, filters.limit if filters else None)
         while True:  # in pages, so that a slow reader never holds up a daemon

@@ -114,6 +114,11 @@ class Gallery:
             return face
         raise EdgefaceError(f"Face {face_id} is no longer in the gallery.")
 
+    def face_ids(self, person_id: str) -> list[int]:
+        with self.database.reading() as connection:
+            rows = connection.execute("SELECT id FROM faces WHERE person_id = ?", [person_id])
+            return sorted(face_id for (face_id,) in rows)
+
     def digests(self, person_id: str) -> set[str]:
         with self.database.reading() as connection:
             rows = connection.execute("SELECT digest FROM faces WHERE person_id = ?", [person_id])

@@ -70,8 +70,12 @@ class Recognizer:
         *,
         aligned: bool = False,
         allow: Collection[Check | str] = (),
+        workers: int | None = None,
     ) -> Enrolment:
-        """Add a person, or more faces of one. `photos` may also be videos and folders."""
+        """Add a person, or more faces of one. `photos` may also be videos and folders.
+
+        `workers` photos are read at a time: by default, one for each core.
+        """
         clean_name(name)
         several = (
             photos if isinstance(photos, Sequence) and not isinstance(photos, str) else [photos]
@@ -79,7 +83,7 @@ class Recognizer:
         files = [each for photo in several for each in _expand(photo)]
         if not files:
             raise EdgefaceError("There are no photos to enrol.")
-        (enrolment,) = self._enroll_all({name: files}, aligned, allow)
+        (enrolment,) = self._enroll_all({name: files}, aligned, allow, workers)
         return enrolment
 
     def enroll_folder(
@@ -162,11 +166,15 @@ class Recognizer:
         return Enroller(self.gallery, self.reader, self.promise.shipped)
 
     def _enroll_all(
-        self, people: Mapping[str, Sequence[Photo]], aligned: bool, allow: Collection[Check | str]
+        self,
+        people: Mapping[str, Sequence[Photo]],
+        aligned: bool,
+        allow: Collection[Check | str],
+        workers: int | None = None,
     ) -> Iterator[Enrolment]:
         enroller, checks = self._enroller(), _checks(allow)
         photos = (photo for theirs in people.values() for photo in theirs)
-        read = in_parallel(lambda photo: offers_from(self.reader, photo, aligned), photos)
+        read = in_parallel(lambda photo: offers_from(self.reader, photo, aligned), photos, workers)
         for name, theirs in people.items():
             offers = [offer for offers in islice(read, len(theirs)) for offer in offers]
             try:

@@ -37,10 +37,15 @@ def stored_face(crop: Image, face: Face, detector: str, source_digest: str) -> S
     return StoredFace(source_digest, png, face.box, tuple(face.landmarks.ravel()), detector)
 
 
-def stored_vector(reader: FaceReader, stored: StoredFace) -> Floats:
+def stored_crop(stored: StoredFace) -> Image:
     crop = cv2.imdecode(np.frombuffer(stored.crop_png, np.uint8), cv2.IMREAD_COLOR)
     if crop is None:
         raise EdgefaceError("A face in the gallery is damaged. Restore a backup.")
+    return crop
+
+
+def stored_vector(reader: FaceReader, stored: StoredFace) -> Floats:
+    crop = stored_crop(stored)
     x, y, width, height = stored.box
     face = Face((x, y, width, height), np.reshape(stored.landmarks, (5, 2)))
     if stored.detector not in (reader.detector_name, "aligned"):

@@ -1,0 +1,30 @@
+"""What to tell someone who faces the camera or is being enrolled."""
+
+from collections.abc import Sequence
+
+from edgeface.decision.reasons import IN_WORDS
+from edgeface.decision.records import Observation, Reason
+from edgeface.decision.verdict import prominent
+
+PATIENCE_S = 30  # of an enrolment from a camera
+_POSES = ("look at the camera", "turn a little to one side", "now a little to the other")
+
+
+def hint(faces: Sequence[Observation]) -> str:
+    """Whether the door can judge what it sees, and if not, what to change."""
+    if not faces:
+        return "No face in view."
+    nearest = prominent([face.box for face in faces])
+    flaw = Reason.MULTIPLE_FACES if nearest is None else faces[nearest].flaw
+    return IN_WORDS[flaw] if flaw else "The face is clear enough to judge."
+
+
+def pose_to_ask_for(share_done: float) -> str:
+    return _POSES[min(int(share_done * len(_POSES)), len(_POSES) - 1)]
+
+
+def look_alike_warning(name: str, other: str) -> str:
+    return (
+        f"{name} looks like {other}. The door may call either of them ambiguous, "
+        "or take one for the other. Give them badges."
+    )
