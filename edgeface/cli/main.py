@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from edgeface import __version__
-from edgeface.cli import demo, enroll, evaluate, export, faces, gallery, log, prepare, run
+from edgeface.cli import demo, doctor, enroll, evaluate, export, faces, gallery, log, prepare, run
 from edgeface.cli.flags import Config
 from edgeface.errors import EdgefaceError
 
@@ -31,6 +31,7 @@ app.command("export")(export.export)
 app.command("evaluate")(evaluate.evaluate)
 app.command("run")(run.run)
 app.command("log")(log.log)
+app.command("doctor")(doctor.doctor)
 app.add_typer(gallery.app, name="gallery")
 
 
