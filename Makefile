@@ -1,0 +1,48 @@
+# `make demo` and `make test` set up everything that they need.
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+export ORT_DISABLE_TELEMETRY := 1
+
+.PHONY: demo test lint test-install test-home-assistant model docs accuracy speed
+
+demo: .venv-demo/installed
+	.venv-demo/bin/edgeface demo
+
+test: $(VENV)/installed
+	$(BIN)/python -m tests.fetch_weights
+	$(BIN)/pytest $(TESTS)
+
+lint: $(VENV)/installed
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+# These build environments of their own.
+test-install: $(VENV)/installed
+	$(MAKE) test TESTS=tests/daemon/check_installs.py
+
+test-home-assistant:
+	tests/home_assistant/run.sh
+
+# These need the public face sets in EDGEFACE_DATA_DIR.
+model: $(VENV)/installed
+	$(BIN)/python -m edgeface.training.shipped "$(EDGEFACE_DATA_DIR)/lfw"
+
+accuracy speed: $(VENV)/installed
+	$(BIN)/python -m benchmarks.$@
+
+docs: $(VENV)/installed
+	$(BIN)/python -m edgeface.cli.reference docs > docs/settings.md
+
+$(VENV)/installed: pyproject.toml
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/pip install -q -e '.[test,lint]' $(PINS)
+	touch $@
+
+# The classic set-up, which the demo shows when it cannot get the weights, needs OpenCV 4.
+.venv-demo/installed: pyproject.toml
+	$(PYTHON) -m venv .venv-demo
+	.venv-demo/bin/pip install -q -e '.[demo]'
+	touch $@
