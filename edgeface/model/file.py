@@ -27,11 +27,16 @@ class Model(Graph):
         except Exception as error:  # ONNX Runtime's errors share no narrower base class
             raise EdgefaceError(f"{self.path} is damaged or not an ONNX model. {REMEDY}") from error
         self._check(content)
-        self.id = self.metadata["checksum"][:12]
-        self.face_space = cast(Literal["sface", "pixels"], self.metadata["face_space"])
-        self.detector = cast(Literal["yunet", "cascade"], self.metadata["detector"])
-        self.weights: dict[str, str] = json.loads(self.metadata["weights"])
-        self.calibration = Calibration.from_json(self.metadata["calibration"])
+        try:
+            self.id = self.metadata["checksum"][:12]
+            self.face_space = cast(Literal["sface", "pixels"], self.metadata["face_space"])
+            self.detector = cast(Literal["yunet", "cascade"], self.metadata["detector"])
+            self.weights: dict[str, str] = json.loads(self.metadata["weights"])
+            self.calibration = Calibration.from_json(self.metadata["calibration"])
+        except (KeyError, TypeError, ValueError) as error:
+            raise EdgefaceError(
+                f"{self.path} has metadata that cannot be read. {REMEDY}"
+            ) from error
 
     def _check(self, content: bytes) -> None:
         try:

@@ -10,7 +10,9 @@ from hypothesis import strategies as st
 
 from edgeface.errors import EdgefaceError
 from edgeface.model.file import Model
+from edgeface.training.convert import to_onnx
 from edgeface.training.export import train_model
+from edgeface.training.fit import fit
 from edgeface.training.options import TrainingOptions
 from tests.training.synthetic import halves, make_faces
 
@@ -101,6 +103,12 @@ def test_a_newer_or_foreign_file_is_named_as_such(path, tmp_path, metadata, mess
     onnx.save(other, tmp_path / "other.onnx")
     with pytest.raises(EdgefaceError, match=message):
         Model(tmp_path / "other.onnx")
+
+
+def test_a_sound_file_without_a_calibration_is_refused(faces, tmp_path):
+    (tmp_path / "bare.onnx").write_bytes(to_onnx(fit(faces, TrainingOptions()), {}))
+    with pytest.raises(EdgefaceError, match="metadata that cannot be read"):
+        Model(tmp_path / "bare.onnx")
 
 
 @pytest.mark.parametrize("name", ["absent.onnx", "."])
