@@ -8,7 +8,19 @@ from typing import Annotated
 import typer
 
 from edgeface import __version__
-from edgeface.cli import demo, doctor, enroll, evaluate, export, faces, gallery, log, prepare, run
+from edgeface.cli import (
+    console,
+    demo,
+    doctor,
+    enroll,
+    evaluate,
+    export,
+    faces,
+    gallery,
+    log,
+    prepare,
+    run,
+)
 from edgeface.cli.flags import Config
 from edgeface.errors import EdgefaceError
 
@@ -33,6 +45,7 @@ app.command("run")(run.run)
 app.command("log")(log.log)
 app.command("doctor")(doctor.doctor)
 app.add_typer(gallery.app, name="gallery")
+app.add_typer(console.app, name="console")
 
 
 def _print_version(asked: bool) -> None:

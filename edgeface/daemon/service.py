@@ -5,6 +5,7 @@ import signal
 from contextlib import ExitStack, suppress
 
 from edgeface.camera.socket import FrameServer, socket_path
+from edgeface.daemon.console import Console
 from edgeface.daemon.loop import Loop
 from edgeface.daemon.parts import Parts
 from edgeface.gallery.private import make_state_dir
@@ -26,7 +27,7 @@ def serve(settings: Settings, replay_device: str) -> int:
     _introduce(parts)
     with ExitStack() as running:
         running.callback(parts.camera.stop)  # the loop starts it, since a replay has to wait
-        for part in (parts.recorder, parts.refresher, onlookers, parts.link):
+        for part in (parts.recorder, parts.refresher, onlookers, parts.link, Console(parts)):
             part.start()
             running.callback(part.stop)
         loop.run()

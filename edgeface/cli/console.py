@@ -1,0 +1,130 @@
+"""`edgeface console`: turn the daemon's web console on and off."""
+
+import errno
+import os
+import socket
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+from typer import Option
+
+from edgeface.cli.flags import Config, StateDir
+from edgeface.errors import EdgefaceError, needs_extra
+
+if TYPE_CHECKING:
+    from edgeface.console.setup import Setup
+
+app = typer.Typer(no_args_is_help=True, help="Turn the web console on or off.")
+
+
+@app.command()
+def enable(
+    listen: Annotated[
+        str, Option(metavar="HOST:PORT", help="Use 0.0.0.0:8480 to let a phone reach it.")
+    ] = "127.0.0.1:8480",
+    password_stdin: Annotated[
+        bool, Option("--password-stdin", help="Read the password from standard input.")
+    ] = False,
+    certificate: Annotated[
+        Path | None, Option("--certificate", "--cert", metavar="FILE", help="For TLS, in PEM.")
+    ] = None,
+    key: Annotated[
+        Path | None, Option(metavar="FILE", help="Its key, if that is not in the same file.")
+    ] = None,
+    host_name: Annotated[
+        list[str] | None,
+        Option(metavar="NAME", help="Another name that the device goes by. May be repeated."),
+    ] = None,
+    device: Annotated[
+        str | None, Option(metavar="ID", help="Which door serves it, if several share a gallery.")
+    ] = None,
+    state_dir: StateDir = None,
+    config: Config = None,
+) -> None:
+    """Set a password, turn the console on and print its address.
+
+    Run again, it replaces the password and all of these options, and signs everyone out.
+    """
+    from edgeface.console import hosts
+    from edgeface.console.setup import Setup, parse_listen, write_setup
+    from edgeface.console.switch import setup_file
+    from edgeface.settings import load_settings
+
+    with needs_extra("console"):
+        import edgeface.console.server  # noqa: F401  (the daemon will need all of it)
+        from edgeface.console.passwords import hash_password
+
+    if key and not certificate:
+        raise EdgefaceError("--key needs --certificate.")
+    folder = load_settings(config, state_dir=state_dir, device=device).state_dir
+    host, port = parse_listen(listen)
+    setup = Setup(
+        host=host,
+        port=port,
+        password_hash="",
+        host_names=tuple(map(hosts.host_name, host_name or [])),
+        certificate=certificate and certificate.absolute(),
+        key=key and key.absolute(),
+        device=device,
+    )
+    setup.tls()
+    _try_address(setup, was_on=setup_file(folder).exists())
+    password_hash = hash_password(_ask_password(password_stdin))
+    write_setup(folder, setup.model_copy(update={"password_hash": password_hash}))
+    print(setup.address, flush=True)
+    _advise(setup)
+
+
+@app.command()
+def disable(state_dir: StateDir = None, config: Config = None) -> None:
+    """Turn the console off, forget its password and sign everyone out."""
+    from edgeface.console.switch import setup_file
+    from edgeface.settings import load_settings
+
+    folder = load_settings(config, state_dir=state_dir).state_dir
+    try:
+        setup_file(folder).unlink()
+    except FileNotFoundError:
+        print(f"The console was not on in {folder}.")
+    else:
+        print("The console is off.")
+
+
+def _ask_password(from_stdin: bool) -> str:
+    if from_stdin and sys.stdin:
+        return sys.stdin.buffer.readline(4096).decode(errors="surrogateescape").rstrip("\r\n")
+    if sys.stdin and sys.stdin.isatty():
+        return typer.prompt("New password", hide_input=True, confirmation_prompt=True, err=True)
+    raise EdgefaceError("Run this in a terminal, or pipe a password in with --password-stdin.")
+
+
+def _try_address(setup: "Setup", was_on: bool) -> None:
+    """Only a warning, since the daemon keeps trying and the network may not be up yet."""
+    family = socket.AF_INET6 if ":" in setup.host else socket.AF_INET
+    try:
+        socket.create_server((setup.host, setup.port), family=family).close()
+    except OSError as error:
+        if not (was_on and error.errno == errno.EADDRINUSE):  # by the console itself, most likely
+            _say(f"Warning: the console cannot listen there at the moment: {error.strerror}.")
+
+
+def _advise(setup: "Setup") -> None:
+    from edgeface.console.hosts import LOOPBACK, is_everywhere
+
+    _say("The daemon serves it whenever it runs, and needs no restart.")
+    for file in (setup.certificate, setup.key):
+        if file and not os.access(file, os.R_OK):  # under sudo, this command can read more
+            _say(f"Warning: the daemon's user cannot read {file}, so the console stays off.")
+    if setup.host in LOOPBACK:
+        _say(f"Only this device can reach it. For a phone, use --listen 0.0.0.0:{setup.port}.")
+        return
+    if is_everywhere(setup.host):
+        _say("The device's IP address works in place of the name.")
+    if not setup.certificate:
+        _say("Without --certificate, others on the network can read the password and the video.")
+
+
+def _say(message: str) -> None:
+    print(message, file=sys.stderr)
