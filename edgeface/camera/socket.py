@@ -114,17 +114,23 @@ def read_health(path: Path) -> dict[str, Any] | None:
         return None
 
 
-def open_shared_camera(options: CameraOptions, state_dir: Path, device: str) -> Camera:
-    """The running daemon's view if there is one, else the camera itself."""
+def running_socket(options: CameraOptions, state_dir: Path, device: str) -> Path | None:
+    """Where the daemon that these settings mean is answering, if it is."""
     paths = [socket_path(state_dir, device)]
     if not paths[0].exists() and not options.model_fields_set & {"source", "device"}:
         paths = list(state_dir.glob("*.sock"))  # the daemon may have had its id as a flag
     running = [path for path in paths if read_health(path) is not None]
-    if len(running) != 1:
+    return running[0] if len(running) == 1 else None
+
+
+def open_shared_camera(options: CameraOptions, state_dir: Path, device: str) -> Camera:
+    """The running daemon's view if there is one, else the camera itself."""
+    path = running_socket(options, state_dir, device)
+    if path is None:
         return open_camera(options)
     # The daemon has already turned, cropped, dated and checked these frames.
     as_they_are = CameraOptions.model_validate({"frozen_after_s": 1e9})
-    return LiveCamera(lambda: _shared_frames(running[0], options.fps), as_they_are)
+    return LiveCamera(lambda: _shared_frames(path, options.fps), as_they_are)
 
 
 def _shared_frames(path: Path, fps: float) -> Generator[Frame | None, None, None]:
