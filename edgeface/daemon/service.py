@@ -8,6 +8,8 @@ from edgeface.camera.socket import FrameServer, socket_path
 from edgeface.daemon.console import Console
 from edgeface.daemon.loop import Loop
 from edgeface.daemon.parts import Parts
+from edgeface.daemon.systemd import Notifier
+from edgeface.gallery.database import StorageError
 from edgeface.gallery.private import make_state_dir
 from edgeface.settings import Settings
 
@@ -16,7 +18,12 @@ logger = logging.getLogger(__name__)
 
 def serve(settings: Settings, replay_device: str) -> int:
     """Run until SIGTERM, SIGINT or the end of a replay. Gives the exit status."""
-    parts = Parts(settings, replay_device)
+    try:
+        parts = Parts(settings, replay_device)
+    except (StorageError, OSError) as error:
+        logger.error("%s", error)
+        # The unit stays down after status 2, and a disk's fault may pass.
+        return 1 if Notifier().supervised else 2
     loop = Loop(parts)
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, lambda *_: setattr(loop, "stopping", True))

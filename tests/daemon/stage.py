@@ -15,7 +15,8 @@ FPS = 10
 def framed(*photos, size=(640, 480)):
     """Photos side by side on a grey wall, each reduced to fit if need be."""
     width, height = size
-    frame = np.full((height, width, 3), 70, np.uint8)
+    frame = np.empty((height, width, 3), np.uint8)
+    frame[:] = np.linspace(110, 40, height)[:, None, None]  # a flat one would be a covered lens
     for place, photo in enumerate(photos):
         image = photo if isinstance(photo, np.ndarray) else read_image(photo)
         room = width // len(photos)

@@ -34,7 +34,7 @@ def test_ten_members_are_named_and_ten_strangers_rejected(
     members = list(gatech)[::2]
     for name in members:
         recognizer.enroll(name, gatech[name][:3])
-    shots = [s for photos in gatech.values() for s in ((framed(photos[7]), 1), (framed(), 0.5))]
+    shots = [s for photos in gatech.values() for s in ((framed(photos[3]), 1), (framed(), 0.5))]
     video = write_video(tmp_path / "door.avi", shots)
     broker.publish("edgeface/door/decision/ready", "{}", retain=True)
     listen = ["mosquitto_sub", "-h", "127.0.0.1", "-p", str(broker.port)]
@@ -86,7 +86,7 @@ def test_a_picture_of_a_member_is_not_live_and_a_live_stranger_cannot_lend_it_li
 def test_a_face_swapped_without_a_gap_is_a_new_visit(start, recognizer, gatech, tmp_path):
     for name in ("s01", "s03"):
         recognizer.enroll(name, gatech[name][:3])
-    shots = [(framed(gatech[name][7]), 2) for name in ("s01", "s02", "s03")]
+    shots = [(framed(gatech[name][3]), 2) for name in ("s01", "s02", "s03")]
     decisions = start(write_video(tmp_path / "swaps.avi", shots)).finish()
     assert outcomes(decisions) == ["s01", None, "s03"]
 
@@ -96,6 +96,6 @@ def test_a_night_camera_skips_liveness_for_grey_frames_alone(
 ):
     recognizer.enroll("Grey", faces["Ada"][:3])
     recognizer.enroll("Colour", gatech["s01"][:3])
-    shots = [(framed(faces["Ada"][3]), 1), (framed(), 1), (framed(gatech["s01"][7]), 1)]
+    shots = [(framed(faces["Ada"][3]), 1), (framed(), 1), (framed(gatech["s01"][3]), 1)]
     decisions = start(write_video(tmp_path / "dusk.avi", shots), liveness="colour-only").finish()
     assert {d["person"]: d["liveness"] for d in decisions} == {"Grey": "off", "Colour": "passed"}

@@ -5,7 +5,7 @@ from edgeface.decision.issuer import Issuer
 from edgeface.decision.moment import Ruling
 from edgeface.decision.records import Reason
 from edgeface.decision.verdict import Verdict
-from edgeface.gallery.log import DecisionLog
+from edgeface.gallery.log import DecisionLog, LogFilter
 from tests.brokers import wait_until
 
 
@@ -25,6 +25,6 @@ def test_a_flood_on_an_unusable_disk_is_bounded_and_leaves_room_for_visitors(tmp
     assert "Cannot use the log" in wait_until(lambda: recorder.trouble.problem)
     (tmp_path / "disk").unlink()
     wait_until(lambda: not recorder.trouble.problem)
-    wait_until(lambda: "no_match" in [entry["reason"] for entry in log.read()], 120)
+    wait_until(lambda: [e["reason"] for e in log.read(LogFilter(limit=1))] == ["no_match"], 120)
     recorder.stop()
     assert (recorder.dropped, len(list(log.read()))) == (7, MOST_WAITING_UNJUDGED + 1)

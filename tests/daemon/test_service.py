@@ -163,6 +163,15 @@ def test_a_gallery_damaged_in_mid_run_fails_closed(start, stage, faces, state_di
     assert daemon.claim(person="Ada")["reason"] == "match"
 
 
+@pytest.mark.parametrize(("supervisor", "status"), [("", 2), ("@edgeface-test-nobody", 1)])
+def test_a_damaged_gallery_stops_the_start_and_systemd_tries_again(
+    cli, broker, clip, state_dir, supervisor, status
+):
+    (state_dir / "gallery.db").write_bytes(b"junk" * 4096)
+    result = cli("run", "--source", clip, "--broker", broker.url, env={"NOTIFY_SOCKET": supervisor})
+    assert (result.returncode, "damaged" in result.stderr) == (status, True)
+
+
 def test_an_idle_daemon_writes_nothing(start, stage, state_dir):
     def written():
         times = {path: path.stat().st_mtime_ns for path in (state_dir, *state_dir.iterdir())}
