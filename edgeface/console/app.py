@@ -55,7 +55,6 @@ def create_app(setup: Setup, sessions: Sessions, wiring: Wiring) -> Flask:
         "enrolling": enrolling.Booth(),
         "health": health.Examiner(wiring.findings),
     }
-    app.jinja_env.trim_blocks = app.jinja_env.lstrip_blocks = True
     app.jinja_env.globals.update(style=Markup(_STYLE), device=wiring.device, limits=limits)
     Guard(setup, sessions).protect(app)
     for room in (live, people, enrolling, decisions, health):

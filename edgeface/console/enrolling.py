@@ -10,6 +10,7 @@ from flask.typing import ResponseReturnValue
 from werkzeug.datastructures import FileStorage
 
 from edgeface.console.limits import MOST_PHOTOS
+from edgeface.console.memory import give_back
 from edgeface.console.wiring import door
 from edgeface.errors import EdgefaceError
 from edgeface.recognizer.checks import Check
@@ -24,6 +25,7 @@ OVERRULINGS = {
 }
 
 pages = Blueprint("enrolling", __name__, url_prefix="/enrol")
+pages.after_request(give_back)
 
 
 class Booth:

@@ -6,11 +6,13 @@ from threading import Lock
 
 from flask import Blueprint, current_app, render_template
 
+from edgeface.console.memory import give_back
 from edgeface.doctor.finding import Finding
 
 FRESH_FOR_S = 2
 
 pages = Blueprint("health", __name__)
+pages.after_request(give_back)
 
 
 class Examiner:

@@ -1,0 +1,81 @@
+import json
+import socket
+from contextlib import suppress
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from edgeface.console.hosts import host_name, is_own, with_port
+from edgeface.console.passwords import hash_password, is_password
+from edgeface.console.setup import parse_listen, read_setup
+from edgeface.console.switch import setup_file
+from edgeface.errors import EdgefaceError
+from tests.console.served import PASSWORD, free_port
+
+
+def test_enable_keeps_a_private_hash_and_disable_forgets_it(cli, state_dir):
+    done = cli("console", "enable", "--password-stdin", input=f"{PASSWORD}\r\n")
+    assert (done.returncode, done.stdout) == (0, "http://127.0.0.1:8480/\n")
+    file = setup_file(state_dir)
+    assert file.stat().st_mode & 0o777 == 0o600
+    assert PASSWORD not in file.read_text() + done.stderr
+    assert is_password(read_setup(state_dir).password_hash, PASSWORD)
+
+    file.write_text(json.dumps(json.loads(file.read_text()) | {"version": 2}))
+    with pytest.raises(EdgefaceError, match="newer edgeface"):
+        read_setup(state_dir)
+    assert [cli("console", "disable").returncode for _ in range(2)] == [0, 0]
+    assert read_setup(state_dir) is None
+
+
+@pytest.mark.parametrize(
+    ("flags", "password", "complaint"),
+    [
+        ("", PASSWORD, "--password-stdin"),
+        ("--password-stdin", "short", "8 to 256"),
+        ("--password-stdin --listen 8480", PASSWORD, "a host and a port"),
+        ("--password-stdin --host-name http://door", PASSWORD, "not a host name"),
+        ("--password-stdin --key key.pem", PASSWORD, "needs --certificate"),
+        ("--password-stdin --certificate absent.pem", PASSWORD, "No such file"),
+    ],
+)
+def test_a_mistake_changes_nothing(cli, state_dir, flags, password, complaint):
+    done = cli("console", "enable", *flags.split(), input=password)
+    assert (done.returncode, done.stdout) == (2, "")
+    assert complaint in done.stderr
+    assert not setup_file(state_dir).exists()
+
+
+def test_every_interface_prints_a_name_that_the_console_answers_to(cli):
+    port = free_port()
+    done = cli("console", "enable", "--password-stdin", f"--listen=0.0.0.0:{port}", input=PASSWORD)
+    assert done.stdout.endswith(f".local:{port}/\n")
+    assert is_own(done.stdout.split("/")[2], "", ())
+    assert "can read the password" in done.stderr
+
+
+def test_a_password_is_the_same_from_any_keyboard():
+    assert is_password(hash_password("caf\u00e9 au lait"), "cafe\u0301 au lait")
+
+
+def test_the_device_answers_to_its_own_names_and_address(monkeypatch):
+    monkeypatch.setattr(socket, "gethostname", lambda: "Porch")
+    for host in ("porch", "porch.local:8480", "PORCH.lan.", "192.168.1.9:8480", "[::1]:9"):
+        assert is_own(host, "192.168.1.9", ()), host
+    assert is_own("[fd00::9]:8480", "fd00::9", ())
+    for host in ("", "porch.example", "192.168.1.8", "a@porch", "porch/x", "[", "a.porch.local"):
+        assert not is_own(host, "192.168.1.9", ()), host
+
+
+@given(st.text(), st.sampled_from(["", ":80", ".example"]))
+def test_any_text_is_read_or_refused(text, ending):
+    assert not is_own(f"elsewhere.example{text}", "192.168.1.9", ())
+    with suppress(EdgefaceError):
+        host, port = parse_listen(text + ending)
+        assert parse_listen(with_port(host, port)) == (host, port)
+
+
+@given(st.ip_addresses(), st.integers(1, 65535))
+def test_every_address_can_be_listened_on(address, port):
+    assert parse_listen(with_port(str(address), port)) == (host_name(str(address)), port)
