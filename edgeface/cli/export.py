@@ -34,7 +34,10 @@ def export(
     weights_dir: WeightsDir = None,
     **flags: Any,
 ) -> None:
-    """Train a model on your own photos, and write it as one ONNX file."""
+    """Train a model on your own photos, and write it as one ONNX file.
+
+    Every training flag is optional. docs/training.md gives the defaults for each face space.
+    """
     options = validated(TrainingOptions, flags)
     if not 0 < held_out < 1:
         raise EdgefaceError("--held-out is a share of the people, between 0 and 1.")

@@ -44,8 +44,10 @@ def read_pairs(path: Path) -> list[ListedPair]:
 def read_doubtful(path: Path) -> list[tuple[str, str]]:
     """Two folder names on each line."""
     lines = _lines(path)
-    if len(lines) > MAX_DOUBTFUL_PAIRS:
-        raise EdgefaceError(f"{path} has over {MAX_DOUBTFUL_PAIRS:,} pairs. Shorten it.")
+    if not 1 <= len(lines) <= MAX_DOUBTFUL_PAIRS:
+        raise EdgefaceError(
+            f"{path} must list 1 to {MAX_DOUBTFUL_PAIRS:,} pairs of names, and has {len(lines):,}."
+        )
     for number, fields in lines:
         if len(fields) != 2 or fields[0] == fields[1]:
             raise EdgefaceError(

@@ -1,7 +1,7 @@
 """Every table's figures on one split."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from edgeface.evaluation.protocols import Split
 from edgeface.evaluation.rates import ranks
 from edgeface.evaluation.trials import Trials, all_pairs, doubted, from_matrix
 from edgeface.model.scoring import Floats, Indices, Scoring
+from edgeface.training.people import count_people
 
 OPEN_SET_RATES = {"1e-1": 1e-1, "1e-2": 1e-2, "1e-3": 1e-3}
 CURVE_RATES = np.union1d(np.logspace(-7, 0, 281), np.linspace(0.01, 1, 100))
@@ -37,12 +38,15 @@ class Bench:
 
     def every_pair(self) -> Measured:
         test = self.split.test
-        return self._verification(
+        measured = self._verification(
             {
                 name: all_pairs(method, test.vectors, test.people, self.doubtful)
                 for name, method in self.methods.items()
             }
         )
+        several = measured.counts["people"]
+        counts = {"people": several, "more_with_one_photo": count_people(test) - several}
+        return replace(measured, counts=counts | measured.counts)
 
     def with_gallery(self) -> dict[str, Measured]:
         split, people = self.split, self.split.test.people

@@ -99,6 +99,7 @@ def spectrum(eigenfeatures: Floats) -> Figure:
 def _identified(across: str, x: Any, curves: Mapping[str, Floats]) -> Figure:
     figure, axes = canvas(across, "Probes identified")
     _lines(axes, x, curves, marker=".")
+    axes.legend(loc="lower right")
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
     axes.yaxis.set_major_formatter(PercentFormatter(1))
     axes.set_ylim(top=min(axes.get_ylim()[1], 1.005))

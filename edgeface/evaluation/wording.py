@@ -54,13 +54,15 @@ def introduction(result: Evaluation) -> list[str]:
 
 def sheets(result: Evaluation) -> Iterator[Sheet]:
     for name, table in result.tables.items():
-        counts = ", ".join(f"{n:,} {_counted(what)}" for what, n in table.counts.items())
+        counts = ", ".join(f"{n:,} {_counted(what)}" for what, n in table.counts.items() if n)
         yield Sheet(TITLES[name], counts, [METHODS[m] for m in table.figures], _rows(name, table))
     if result.thresholds:
         rows = [
             [
                 f"Asked for FAR {each.asked:.0e}",
-                f"{each.false_accepts:,} ({each.false_accept_rate:.1e})",
+                f"{each.false_accepts:,} ({each.false_accept_rate:.1e})"
+                if each.false_accepts
+                else "0",
                 f"{each.false_rejects:,} ({each.false_reject_rate:.2%})",
             ]
             for each in result.thresholds

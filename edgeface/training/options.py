@@ -2,7 +2,7 @@
 
 from typing import Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, field_validator, model_validator
 
 from edgeface.options import Options
 from edgeface.vision.options import DetectorName, FaceSpaceName
@@ -81,6 +81,11 @@ class TrainingOptions(Options):
         if self.kernel == "polynomial":
             return self.degree == 1 or (self.coefficient == 0 and (self.degree or 2) % 2 == 1)
         return self.kernel == "linear" or (self.kernel == "sigmoid" and self.coefficient == 0)
+
+    @field_validator("kernel", mode="before")
+    @classmethod
+    def _usual_name(cls, kernel: object) -> object:
+        return {"poly": "polynomial", "neural": "sigmoid"}.get(str(kernel), kernel)
 
     @model_validator(mode="after")
     def _fit_together(self) -> Self:
