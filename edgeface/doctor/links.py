@@ -6,7 +6,7 @@ from typing import Any
 
 from edgeface import __version__
 from edgeface.camera.camera import Camera
-from edgeface.camera.socket import open_shared_camera, read_health, socket_path
+from edgeface.camera.socket import open_shared_camera, read_health, running_socket
 from edgeface.doctor.finding import Finding
 from edgeface.errors import EdgefaceError
 from edgeface.mqtt.check import check_broker
@@ -29,7 +29,8 @@ _DAEMON_FIXES = {
 
 def daemon_health(settings: Settings) -> Mapping[str, Any] | None:
 
-    return read_health(socket_path(settings.state_dir, settings.device))
+    path = running_socket(settings, settings.state_dir, settings.device)
+    return read_health(path) if path else None
 
 
 def check_daemon(health: Mapping[str, Any] | None) -> Iterator[Finding]:
