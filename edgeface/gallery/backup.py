@@ -10,7 +10,7 @@ from edgeface.errors import EdgefaceError
 from edgeface.gallery import tables
 from edgeface.gallery.database import Database
 from edgeface.gallery.people import Person, Roster
-from edgeface.gallery.private import replacing
+from edgeface.gallery.private import keep_private, replacing
 from edgeface.gallery.store import Gallery
 
 _BACKUP = replace(tables.GALLERY, kind="backup", if_damaged="Use another backup.")
@@ -38,6 +38,7 @@ def write_backup(gallery: Gallery, file: Path) -> int:
             digest = _digest(draft)
             with draft.open("ab") as opened:
                 opened.write(digest)
+            keep_private(draft)
     except OSError as error:
         raise _unwritable(file, error.strerror) from error
     return people

@@ -30,7 +30,9 @@ def keep_private(file: Path) -> None:
     with suppress(OSError):  # read-only, or somebody else's
         if status.st_mode & 0o077:
             file.chmod(status.st_mode & 0o600)
-        if os.geteuid() == status.st_uid == 0 and folder.st_uid != 0 and status.st_nlink == 1:
+        # Not only root may: an installed `sudo edgeface` is the service's user with CAP_CHOWN.
+        is_ours = os.geteuid() == status.st_uid and status.st_nlink == 1
+        if is_ours and folder.st_uid not in (0, status.st_uid):
             os.chown(file, folder.st_uid, folder.st_gid, follow_symlinks=False)
 
 
