@@ -1,0 +1,66 @@
+"""Write a door's config, or change single settings in it and keep the rest. For install.sh.
+
+configure.py FILE NAME=VALUE...
+"""
+
+import json
+import re
+import sys
+import tomllib
+from pathlib import Path
+from urllib.parse import unquote, urlsplit
+
+from edgeface.cli.reference import commented_config
+from edgeface.errors import EdgefaceError
+from edgeface.settings import load_settings
+
+FOLDERS = {
+    "state_dir": "/var/lib/edgeface",
+    "cache_dir": "/var/cache/edgeface",
+    "weights_dir": "/opt/edgeface/current/weights",
+}
+
+
+def configure(file: Path, given: dict[str, str]) -> None:
+    """A password in the broker's URL moves to the file beside the config."""
+    load_settings(None, **given)
+    url = urlsplit(given.get("broker", ""))
+    if "@" in url.netloc:
+        given = given | {"broker": url._replace(netloc=url.netloc.rpartition("@")[2]).geturl()}
+    if url.username:
+        given.setdefault("mqtt_username", unquote(url.username))
+    if file.exists():
+        load_settings(file)
+        text = file.read_text("utf-8-sig")
+    else:
+        text = commented_config(FOLDERS | {"device": file.stem})
+    for name, value in given.items():
+        text = with_setting(text, name, value)
+    if not tomllib.loads(text).items() >= given.items():
+        raise EdgefaceError(f"Cannot change {', '.join(given)} in {file}. Edit it yourself.")
+    if url.password:
+        _write(file.with_suffix(".password"), unquote(url.password) + "\n", 0o600)
+    _write(file, text, 0o640)
+
+
+def with_setting(text: str, name: str, value: str) -> str:
+    """Replace the setting's line, or else its commented default, or else add a line."""
+    line = f"{name} = {json.dumps(value, ensure_ascii=False)}"
+    for start in ("[ \t]*", "# "):
+        if found := re.search(rf"^{start}{name}[ \t]*=.*$", text, re.MULTILINE):
+            return text[: found.start()] + line + text[found.end() :]
+    return f"{text}\n{line}\n"
+
+
+def _write(file: Path, text: str, mode: int) -> None:
+    draft = file.with_name(f"{file.name}.part")
+    draft.touch(mode)
+    draft.write_text(text, "utf-8")
+    draft.replace(file)
+
+
+if __name__ == "__main__":
+    try:
+        configure(Path(sys.argv[1]), dict(pair.split("=", 1) for pair in sys.argv[2:]))
+    except (EdgefaceError, tomllib.TOMLDecodeError) as error:
+        sys.exit(str(error))

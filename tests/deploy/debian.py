@@ -1,0 +1,114 @@
+"""A fresh Debian 12 root with its own mounts, processes and loopback-only network.
+
+Debian's packages and the wheels are fetched first, so that nothing inside can reach anything
+outside. Its mounts exist only in its own namespace, and go when that does.
+"""
+
+import shutil
+import subprocess
+import sys
+import tomllib
+from pathlib import Path
+
+from tests.brokers import wait_until
+
+PROJECT = Path(__file__).parents[2]
+PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+INSIDE = {"PATH": PATH, "HOME": "/root", "PIP_NO_INDEX": "1", "PIP_FIND_LINKS": "/wheels"}
+FETCHED = ["python3-numpy", "python3-venv", "tzdata", "mosquitto"]
+TOOLS = "ca-certificates,iproute2,mosquitto-clients,openssl,sudo,systemd"
+SYSTEMCTL = """#!/bin/sh
+case "$*" in
+restart*|stop*) exec /usr/bin/python3 /usr/local/lib/systemctl.py "$@" ;;
+*daemon-reload*) ;;
+*) exec /usr/bin/systemctl --root=/ "$@" ;;
+esac
+"""
+
+
+def run(*command):
+    subprocess.run(list(map(str, command)), check=True)
+
+
+def bootstrap(folder, *flags):
+    if not (folder / "done").exists():
+        shutil.rmtree(folder, ignore_errors=True)
+        folder.parent.mkdir(parents=True, exist_ok=True)
+        run("debootstrap", "--variant=minbase", *flags, "bookworm", folder)
+        (folder / "done").touch()
+    return folder
+
+
+def fetch(base):
+    """The newest numpy and OpenCV are on offer too, so the installer has to keep them out."""
+    apt = ("chroot", base, "apt-get", "-qq")
+    run(*apt, "update")
+    run(*apt, "install", "--download-only", "--no-install-recommends", *FETCHED)
+    project = tomllib.loads((PROJECT / "pyproject.toml").read_text())["project"]
+    wanted = [*project["dependencies"], *project["optional-dependencies"]["console"], "hatchling"]
+    pip = [shutil.which("pip") or f"{sys.prefix}/bin/pip", "download", "--quiet", "--dest"]
+    pip += [base / "wheels", "--only-binary", ":all:", "--python-version", "3.11"]
+    run(*pip, *wanted)
+    run(*pip, *wanted, "numpy==1.24.2", "opencv-python-headless<4.11")
+
+
+class Debian:
+    def __init__(self, base, root):
+        self.root = root
+        run("cp", "--archive", base, root)
+        self.write("/usr/sbin/policy-rc.d", "#!/bin/sh\nexit 101\n")
+        self.write("/usr/local/sbin/systemctl", SYSTEMCTL)
+        self.write(
+            "/usr/local/lib/systemctl.py", Path(__file__).with_name("systemctl.py").read_text()
+        )
+        self.write("/etc/hosts", "127.0.0.1 localhost raspberrypi\n")
+        self.write("/etc/sudoers.d/pi", 'Defaults env_keep += "PIP_*"\npi ALL=NOPASSWD: ALL\n')
+        self.path("/etc/sudoers.d/pi").chmod(0o440)
+        self.path("/run/systemd/system").mkdir(parents=True, exist_ok=True)
+        boot = (
+            "mount -t proc proc /proc && mount -t sysfs -o ro sysfs /sys && "
+            "hostname raspberrypi && touch /run/booted; while :; do sleep 1000; done"
+        )
+        namespaces = ["--mount", "--net", "--pid", "--uts", "--ipc", "--fork", "--kill-child"]
+        self._holder = subprocess.Popen(
+            ["unshare", *namespaces, "chroot", root, "bash", "-c", boot], env=INSIDE
+        )
+        wait_until(self.path("/run/booted").exists)
+        pid = self._holder.pid
+        self._first = Path(f"/proc/{pid}/task/{pid}/children").read_text().strip()
+
+    def path(self, inside):
+        return self.root / inside.lstrip("/")
+
+    def write(self, inside, text):
+        self.path(inside).write_text(text)
+        self.path(inside).chmod(0o755)
+
+    def enter(self, *flags):
+        return ["nsenter", "--target", self._first, *flags]
+
+    def command(self, script, user="root"):
+        enter = self.enter("--mount", "--net", "--pid", "--uts", "--ipc", "--root", "--wd")
+        become = ["setpriv", "--reuid", user, "--regid", user, "--init-groups"]
+        return [*enter, *become, "bash", "-c", f"cd ~{user} && {script}"]
+
+    def run(self, script, user="root", status=0, input=""):
+        """Everything that the script printed."""
+        done = subprocess.run(
+            self.command(script, user),
+            env=INSIDE,
+            input=input,
+            text=True,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+        )
+        print(f"$ {script}\n{done.stdout[-3000:]}")
+        assert done.returncode == status, done.stdout[-3000:]
+        return done.stdout
+
+    def close(self):
+        self._holder.kill()
+        self._holder.wait()
+        wait_until(lambda: not Path(f"/proc/{self._first}/ns/mnt").exists())
+        assert str(self.root) not in Path("/proc/mounts").read_text()
+        shutil.rmtree(self.root)
