@@ -13,6 +13,8 @@ from typing import Any
 import numpy as np
 
 MOST_SHARED = 0.97
+# One pair of look-alikes can break a small site's rate. That risk fades between these two.
+SMALL_SITE_RATES = (1e-4, 1e-6)
 
 
 @dataclass(frozen=True)
@@ -25,6 +27,7 @@ class Calibration:
     clear_lead: float  # a score difference that counts as clearly higher
     same_face: float  # from here, two faces are probably one. Never enough for an accept
     site_share: float = 0.0  # the margin for cameras that the calibration has not seen
+    small_site_share: float = 0.0  # more, at the rates of a claim or a small gallery
     fusion_share: float = 0.0  # more, for a template of very many photos
     good_quality: float = 0.0  # a face this good shares nothing
     quality_share: float = 0.0  # times the product of what each face lacks
@@ -33,7 +36,9 @@ class Calibration:
         self, rate: float, photos: Any = 1, quality: Any = 1e9, enrolled_quality: Any = 1e9
     ) -> Any:
         """For one comparison of a probe with a template. The arguments broadcast."""
-        own = (1 - self.site_share) * (1 - self.fusion_share * (1 - 1 / np.asarray(photos)))
+        small = np.interp(to_sigma(rate), [*map(to_sigma, SMALL_SITE_RATES)], [1, 0])
+        own = 1 - self.site_share - self.small_site_share * small
+        own = own * (1 - self.fusion_share * (1 - 1 / np.asarray(photos)))
         own = own * self.unshared(quality, enrolled_quality)
         return self.identical - own * (self.identical - self.impostor_score(rate))
 

@@ -17,7 +17,8 @@ SAME_FACE_RATE = 3e-4
 # How they were chosen, and what each set needs, is in the model card.
 ALLOWANCES = {
     "sface": {
-        "site_share": 0.2,
+        "site_share": 0.13,
+        "small_site_share": 0.08,
         "fusion_share": 0.035,
         "good_quality": 12.5,
         "quality_share": 0.035,

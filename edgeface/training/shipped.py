@@ -15,7 +15,7 @@ from edgeface.training.options import TrainingOptions
 
 # Few same-person pairs make few support vectors, which a gallery of 10,000 needs. More of them
 # did not lower the error rates.
-RECIPE = TrainingOptions(gamma=0.25, cost=0.5, same_pairs=200)
+RECIPE = TrainingOptions(gamma=0.25, cost=0.5, same_pairs=100)
 
 
 def lfw_part(name: str) -> Literal["train", "calibrate", "test", "unused"]:

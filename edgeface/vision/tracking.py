@@ -62,7 +62,7 @@ class Tracker:
         return present, lost
 
     def _search(self, image: Image, small: Image, coarseness: int) -> list[Face]:
-        """At coarseness 1 it finds every usable face. At 2 it finds most, at a third of the cost."""
+        """Coarseness 1 finds every usable face. 2 finds most, at a third of the cost."""
         longest, factor = max(image.shape[:2]), image.shape[1] / small.shape[1]
         step = max(self._min_face_px / self._detector.smallest_px, longest / WIDEST_SEARCH_PX)
         step = min(step * coarseness, longest / NARROWEST_SEARCH_PX)

@@ -1,0 +1,1 @@
+"""Measurements beside the stock OpenCV pipeline. The face sets come from EDGEFACE_DATA_DIR."""

@@ -1,0 +1,155 @@
+import io
+import sqlite3
+from contextlib import closing
+
+import cv2
+import numpy as np
+import pytest
+
+from edgeface import EdgefaceError, Recognizer, load_settings
+from edgeface.training.export import export
+from edgeface.training.options import TrainingOptions
+from edgeface.vision.images import read_image
+from tests.daemon.stage import framed
+
+
+def test_members_get_in_and_strangers_do_not(recognizer, people):
+    members, strangers = people[:12], people[12:]
+    for number, photos in enumerate(members):
+        recognizer.enroll(f"p{number}", photos[:3])
+    named = [
+        (recognizer.identify(photo).person, f"p{number}")
+        for number, photos in enumerate(members)
+        for photo in photos[3:]
+    ]
+    assert all(got in (wanted, None) for got, wanted in named)
+    assert np.mean([got == wanted for got, wanted in named]) > 0.95
+    for number, photos in enumerate(strangers):
+        assert recognizer.identify(photos[0]).reason == "no_match"
+        assert recognizer.verify(f"p{number % 12}", photos[1]).reason == "no_match"
+
+
+def test_a_path_a_file_and_an_array_give_the_same_score(household, people):
+    photo = people[0][4]
+    forms = (photo, str(photo), io.BytesIO(photo.read_bytes()), read_image(photo))
+    assert len({household.verify(" ADA ", form).score for form in forms}) == 1
+    with pytest.raises(EdgefaceError, match="uint8"):
+        household.identify(np.zeros((100, 100)))
+
+
+def test_an_empty_gallery_an_unknown_name_and_no_face_are_rejects(recognizer, people):
+    assert recognizer.identify(people[0][0]).reason == "not_enrolled"
+    recognizer.enroll("Ada", people[0][0])
+    assert recognizer.verify("Eve", people[0][0]).reason == "not_enrolled"
+    assert recognizer.verify("Ada", framed()).reason == "no_face"
+
+
+@pytest.mark.parametrize("shape", [(1, 1), (1, 3000), (3000, 2), (31, 33)])
+@pytest.mark.parametrize("aligned", [False, True])
+def test_odd_sizes_are_rejects(household, shape, aligned):
+    noise = np.random.default_rng(0).integers(0, 255, (*shape, 3), np.uint8)
+    assert not household.identify(noise, aligned=aligned).accepted
+    assert household.enroll("Cy", noise).person is None
+
+
+@pytest.mark.parametrize(
+    ("reason", "spoil"),
+    [
+        ("too_small", lambda image: cv2.resize(image, None, fx=0.4, fy=0.4)),
+        ("too_dark", lambda image: image // 12),
+        ("blurred", lambda image: cv2.GaussianBlur(image, (0, 0), 4)),
+    ],
+)
+def test_a_poor_face_is_refused_with_what_was_measured(household, people, reason, spoil):
+    poor = spoil(read_image(people[0][4]))
+    decision = household.identify(poor)
+    assert (decision.reason, decision.person) == (reason, None)
+    assert decision.candidates
+    assert "needs" in decision.detail
+    assert household.enroll("Ada", poor).outcomes[0].detail == decision.detail
+
+
+@pytest.mark.parametrize("scale", [0.7, 4, 20])
+@pytest.mark.parametrize("margin", [0, 3])
+def test_a_face_is_found_whether_it_fills_the_photo_or_not(household, people, scale, margin):
+    image = cv2.resize(read_image(people[0][4]), None, fx=scale, fy=scale)
+    border = int(margin * 100 * min(scale, 4))
+    image = cv2.copyMakeBorder(image, border, 0, border, border, cv2.BORDER_CONSTANT)
+    assert household.identify(image).person == "Ada"
+
+
+def test_a_photo_is_judged_on_its_most_prominent_face(household, people):
+    near = cv2.resize(read_image(people[1][4]), None, fx=2.5, fy=2.5)
+    assert household.identify(framed(people[0][4], near)).person == "Bo"
+
+
+def test_a_disabled_person_is_still_compared_and_never_accepted(household, people):
+    household.gallery.update("Ada", enabled=False)
+    decision = household.identify(people[0][4])
+    assert (decision.reason, decision.candidates[0]["person"]) == ("not_allowed", "Ada")
+
+
+def test_twins_can_badge_in_but_are_not_identified(household, people):
+    household.enroll("Twin", people[0][:3], allow=["duplicate"])
+    assert household.identify(people[0][4]).reason == "ambiguous"
+    assert household.verify("Twin", people[0][4]).accepted
+
+
+def test_the_threshold_rises_with_the_gallery_and_a_stricter_rate(household, people):
+    photo = people[0][4]
+    before = household.identify(photo).threshold
+    for number, photos in enumerate(people[2:10]):
+        household.enroll(f"p{number}", photos[0])
+    assert household.identify(photo).threshold > before
+    strict = Recognizer(load_settings(verify_false_accept_rate=1e-5))
+    assert strict.verify("Ada", photo).threshold > household.verify("Ada", photo).threshold
+
+
+def test_an_unsupported_rate_gives_scores_but_no_accept(household, people):
+    strict = Recognizer(load_settings(verify_false_accept_rate=1e-9))
+    decision = strict.verify("Ada", people[0][4])
+    assert decision.reason == "uncalibrated"
+    assert decision.score > 0
+    with pytest.raises(EdgefaceError, match=f"{strict.model.calibration.strictest_rate:g}"):
+        strict.require_calibrated()
+
+
+def test_a_corrupt_template_never_accepts(household, people, state_dir):
+    with closing(sqlite3.connect(state_dir / "gallery.db")) as database, database:
+        nan = np.full(128, np.nan, "<f4").tobytes()
+        database.execute("UPDATE templates SET template = ?", [nan])
+    assert Recognizer().verify("Ada", people[0][4]).reason == "error"
+
+
+@pytest.fixture(scope="module")
+def own_model(people, weights_dir, tmp_path_factory):
+    """Exports a model from people who are not enrolled."""
+    folder = tmp_path_factory.mktemp("own")
+    for photos in people[6:]:
+        (folder / photos[0].parent.name).symlink_to(photos[0].parent)
+
+    def made(face_space):
+        options = TrainingOptions(face_space=face_space)
+        export(folder, folder / f"{face_space}.onnx", options, load_settings())
+        return folder / f"{face_space}.onnx"
+
+    return made
+
+
+def test_switching_model_keeps_everyone_enrolled(household, people, own_model):
+    before = household.verify("Ada", people[0][4]).score
+    pixels = Recognizer(load_settings(model=own_model("pixels"))).identify(people[0][0])
+    assert (pixels.reason, pixels.candidates[0]["person"]) == ("uncalibrated", "Ada")
+    other_form = "float32" if "int8" in household.reader.key else "int8"
+    assert Recognizer(load_settings(precision=other_form)).verify("Ada", people[0][4]).accepted
+    assert Recognizer().verify("Ada", people[0][4]).score == before
+
+
+def test_a_small_export_works_at_the_defaults_under_the_shipped_model(household, people, own_model):
+    own = Recognizer(load_settings(model=own_model("sface")))
+    own.require_calibrated()
+    assert own.model.calibration.strictest_rate > 1e-2
+    assert own.identify(people[0][4]).person == "Ada"
+    for photo in (photos[4] for photos in people[:6]):
+        ours, shipped = own.verify("Ada", photo), household.verify("Ada", photo)
+        assert ours.score - ours.threshold <= shipped.score - shipped.threshold + 1e-3
