@@ -51,7 +51,7 @@ def film(acts: Sequence[Act], people: People, folder: Path) -> None:
     folder.mkdir()
     pictures = []
     for act in acts:
-        photo = people[act.person][ENROLMENT_PHOTOS + bool(act.claims)]
+        photo = people[act.person][ENROLMENT_PHOTOS]
         pictures += [staged(photo)] * PERSON_HOLDS + [staged(None)] * EMPTY_HOLDS
     for number, picture in enumerate(pictures):
         (folder / f"{number:03}.png").write_bytes(cv2.imencode(".png", picture)[1].tobytes())

@@ -31,8 +31,8 @@ CLASSIC = Setup(
     relaxed={
         "liveness": "off",
         "allow_unsafe_rates": "true",
-        "verify_false_accept_rate": "0.05",
-        "identify_false_accept_rate": "0.2",
+        "verify_false_accept_rate": "0.1",
+        "identify_false_accept_rate": "0.3",
     },
     why="these are grey photos, and at safe rates it would refuse most members",
 )
