@@ -4,7 +4,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 export ORT_DISABLE_TELEMETRY := 1
 
-.PHONY: demo test lint test-install test-home-assistant model docs accuracy speed
+.PHONY: demo test lint test-install test-home-assistant model docs accuracy speed paper scale
 
 demo: .venv-demo/installed
 	.venv-demo/bin/edgeface demo
@@ -30,7 +30,7 @@ test-home-assistant:
 model: $(VENV)/installed
 	$(BIN)/python -m edgeface.training.shipped "$(EDGEFACE_DATA_DIR)/lfw"
 
-accuracy speed: $(VENV)/installed
+accuracy speed paper scale: $(VENV)/installed
 	$(BIN)/python -m benchmarks.$@
 
 docs: $(VENV)/installed
@@ -41,7 +41,7 @@ $(VENV)/installed: pyproject.toml
 	$(BIN)/pip install -q -e '.[test,lint]' $(PINS)
 	touch $@
 
-# The classic set-up, which the demo shows when it cannot get the weights, needs OpenCV 4.
+# Apart from the other one, because the demo holds OpenCV at version 4.
 .venv-demo/installed: pyproject.toml
 	$(PYTHON) -m venv .venv-demo
 	.venv-demo/bin/pip install -q -e '.[demo]'

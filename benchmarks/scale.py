@@ -22,7 +22,7 @@ LFW = Path(os.environ["EDGEFACE_DATA_DIR"], "lfw")
 
 
 def embedding_seconds_per_photo() -> float:
-    """Read, detect, align and embed each face and its mirror image, with no degraded copies."""
+    """Read, detect, align and embed each face."""
     with TemporaryDirectory() as scratch:
         people, settings = sorted(LFW.iterdir()), load_settings(cache_dir=Path(scratch, "cache"))
         # The first, tiny run prepares the weights.

@@ -1,51 +1,53 @@
 """The `edgeface` command."""
 
+import gc
 import io
 import os
 import sys
+from importlib import import_module
 from typing import Annotated
 
 import typer
 
 from edgeface import __version__
-from edgeface.cli import (
-    console,
-    demo,
-    doctor,
-    enroll,
-    evaluate,
-    export,
-    faces,
-    gallery,
-    log,
-    prepare,
-    run,
-)
 from edgeface.cli.flags import Config
 from edgeface.errors import EdgefaceError
 
-app = typer.Typer(
-    name="edgeface",
-    no_args_is_help=True,
-    add_completion=False,
-    pretty_exceptions_enable=False,  # its tracebacks can show local variables
-    rich_markup_mode=None,
-    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
-)
+# Each command's module, in the order of the help. Only the one that is asked for is imported.
+COMMANDS = {
+    "demo": "demo",
+    "prepare": "prepare",
+    "enroll": "enroll",
+    "verify": "faces",
+    "identify": "faces",
+    "run": "run",
+    "log": "log",
+    "doctor": "doctor",
+    "export": "export",
+    "evaluate": "evaluate",
+    "gallery": "gallery",
+    "console": "console",
+}
+MATRIX_COMMANDS = ("export", "evaluate")
 
-# One line for each command, in the order that the help lists them.
-app.command("demo")(demo.demo)
-app.command("enroll")(enroll.enroll)
-app.command("verify")(faces.verify)
-app.command("identify")(faces.identify)
-app.command("prepare")(prepare.prepare)
-app.command("export")(export.export)
-app.command("evaluate")(evaluate.evaluate)
-app.command("run")(run.run)
-app.command("log")(log.log)
-app.command("doctor")(doctor.doctor)
-app.add_typer(gallery.app, name="gallery")
-app.add_typer(console.app, name="console")
+
+def _build_app(asked: str) -> typer.Typer:
+    app = typer.Typer(
+        name="edgeface",
+        callback=_before_any_command,
+        no_args_is_help=True,
+        add_completion=False,
+        pretty_exceptions_enable=False,  # its tracebacks can show local variables
+        rich_markup_mode=None,
+        context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+    )
+    for name in [asked] if asked in COMMANDS else COMMANDS:
+        module = import_module(f"edgeface.cli.{COMMANDS[name]}")
+        if hasattr(module, "app"):
+            app.add_typer(module.app, name=name)
+        else:
+            app.command(name)(getattr(module, name))
+    return app
 
 
 def _print_version(asked: bool) -> None:
@@ -54,7 +56,6 @@ def _print_version(asked: bool) -> None:
         raise typer.Exit
 
 
-@app.callback()
 def _before_any_command(
     config: Config = None,
     version: Annotated[
@@ -68,10 +69,16 @@ def _before_any_command(
 
 
 def main() -> None:
+    asked = "".join(sys.argv[1:2])
+    gc.set_threshold(50_000)  # imports make many objects and no garbage
+    # On small arrays, these libraries' own threads only spin and compete with ours.
+    os.environ.setdefault("OPENCV_FOR_THREADS_NUM", "1")
+    if not set(MATRIX_COMMANDS) & set(sys.argv[1:4]):
+        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     if isinstance(sys.stdout, io.TextIOWrapper):  # names are any text, whatever the locale
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     try:
-        app()
+        _build_app(asked)()
     except (EdgefaceError, OSError) as error:
         print(f"edgeface: {error}", file=sys.stderr)
         sys.exit(2)

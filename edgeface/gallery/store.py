@@ -2,6 +2,7 @@
 
 import json
 import sqlite3
+import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -34,6 +35,7 @@ class Gallery:
         self.database = Database(Path(state_dir) / "gallery.db", tables.GALLERY)
         self.database.create()
         self._checked = False
+        self._settled: tuple[int, ...] | None = None
         self._revision = self._read_revision(patience_s=None)
 
     def __enter__(self) -> Self:
@@ -44,8 +46,15 @@ class Gallery:
 
     def revision(self) -> int:
         """Differs after any change to people or faces. It does not wait for a writer."""
-        with suppress(BusyError):  # what that writer is changing does not count yet
-            self._revision = self._read_revision(patience_s=0.005)
+        with self.database.explaining():
+            status = self.database.path.stat()
+        stamp = status.st_ino, status.st_size, status.st_ctime_ns
+        if stamp != self._settled:
+            # A file's time is coarse, so a second change could hide behind a fresh one.
+            is_old = time.time() - status.st_ctime > 2
+            with suppress(BusyError):  # what that writer is changing does not count yet
+                self._revision = self._read_revision(patience_s=0.005)
+                self._settled = stamp if is_old else None
         return self._revision
 
     def check(self) -> None:

@@ -21,6 +21,11 @@ class Graph:
             content, options, providers=["CPUExecutionProvider"]
         )
         self.metadata: dict[str, str] = self._session.get_modelmeta().custom_metadata_map
+        # ONNX Runtime wants every input, so the half of the graph that is not needed gets no rows.
+        self._blanks = {
+            port.name: np.zeros((0, port.shape[-1]), np.float32)
+            for port in self._session.get_inputs()
+        }
 
     def project(self, vectors: Floats) -> Floats:
         """Face-space vectors [N,D] to features [N,K]."""
@@ -47,9 +52,5 @@ class Graph:
         return Rbf(support_vectors, coefficients, float(intercept), float(gamma)).scorer(templates)
 
     def _run(self, outputs: list[str], **given: Floats) -> list[Floats]:
-        # ONNX Runtime wants every input, so the half of the graph that is not needed gets zeros.
-        feed = {
-            port.name: np.asarray(given.get(port.name, np.zeros((1, port.shape[1]))), np.float32)
-            for port in self._session.get_inputs()
-        }
+        feed = self._blanks | {name: np.asarray(rows, np.float32) for name, rows in given.items()}
         return self._session.run(outputs, feed)

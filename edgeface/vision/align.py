@@ -66,6 +66,17 @@ def shrink(image: Image, step: float) -> Image:
     return cv2.resize(image, size)
 
 
+def sample(image: Image, step: float) -> Image:
+    """Like `shrink`, but it reads only some of the pixels: good enough to find a face in."""
+    if step <= 1:
+        return image
+    size = max(int(image.shape[1] / step), 1), max(int(image.shape[0] / step), 1)
+    image = image[: round(size[1] * step), : round(size[0] * step)]
+    if step > 4:
+        image = cv2.resize(image, (2 * size[0], 2 * size[1]))
+    return cv2.resize(image, size)
+
+
 def align_portrait(image: Image, face: Face) -> Image:
     """The whole face on 112 x 112 pixels, as SFace was trained to see it."""
     place = Placement.fit(face.landmarks, PORTRAIT_LANDMARKS)

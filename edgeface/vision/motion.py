@@ -5,8 +5,7 @@ import numpy as np
 
 from edgeface.vision.face import Image
 
-SAMPLES = (128, 96)
-CELLS = (32, 24)  # each is the mean of 16 samples, which quiets sensor noise
+CELLS = (32, 24)  # each is the mean of many pixels, which quiets sensor noise
 CHANGE = 10  # grey levels in one cell, beyond the change of the whole scene
 LONGEST_REST_S = 1.0
 
@@ -19,8 +18,7 @@ class MotionGate:
         self._opened = -np.inf
 
     def opens(self, image: Image, now: float) -> bool:
-        samples = cv2.resize(image, SAMPLES, interpolation=cv2.INTER_NEAREST)
-        grey = cv2.cvtColor(samples, cv2.COLOR_BGR2GRAY)
+        grey = cv2.cvtColor(image, cv2.COLOR_BGR2GRAY)
         cells = cv2.resize(grey, CELLS, interpolation=cv2.INTER_AREA)
         change = cells.astype(np.float32) - self._cells
         if np.abs(change - change.mean()).max() < CHANGE and now - self._opened < LONGEST_REST_S:

@@ -16,7 +16,7 @@ from edgeface.vision.options import VisionOptions
 from edgeface.vision.weights import SFACE, YUNET, Weights, cache_folder, obtain
 
 # Raise this whenever a prepared graph or an alignment changes: caches are keyed by it.
-REVISION = 3
+REVISION = 4
 RANGES = Path(__file__).with_name("sface_ranges.txt")
 
 log = logging.getLogger(__name__)
@@ -85,6 +85,7 @@ class Network:
     def __init__(self, graph: str | bytes, threads: int = 1) -> None:
         settings = onnxruntime.SessionOptions()
         settings.intra_op_num_threads = threads
+        settings.enable_cpu_mem_arena = False  # it would keep the largest frame's buffers for good
         settings.log_severity_level = 3
         settings.add_session_config_entry("session.intra_op.allow_spinning", "0")
         self._session = onnxruntime.InferenceSession(graph, settings, ["CPUExecutionProvider"])

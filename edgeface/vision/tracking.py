@@ -3,11 +3,13 @@
 import math
 from dataclasses import dataclass
 
+from edgeface.vision.align import sample
 from edgeface.vision.face import Face, Image, overlap
 from edgeface.vision.finder import Detector, confirmed
 from edgeface.vision.motion import MotionGate
 
 LOST_AFTER_S = 1.0
+SLOWEST_FRAME_S = 3.0
 NARROWEST_SEARCH_PX = 128
 WIDEST_SEARCH_PX = 640
 FINE_SEARCH_EVERY_S = 0.5
@@ -36,17 +38,20 @@ class Tracker:
 
         `reduced` is the same picture at a lower resolution. `eager` searches a still scene too.
         """
-        lost = [track for track in self._tracks if now - track.seen > LOST_AFTER_S]
+        lost = [track for track in self._tracks if self._is_lost(track, now)]
         waiting = [track for track in self._tracks if track not in lost]
-        small = image if reduced is None else reduced
+        source, step = image if reduced is None else reduced, self._step(image, 2)
+        factor = image.shape[1] / source.shape[1]
+        small = sample(source, step / factor)
         searching = self._gate.opens(small, now) or eager
+        rough = self._detector.glance(small, 1) if searching else []
         known = [track.face for track in waiting]
-        faces = self._confirm(image, self._search(image, small, 2) if searching else [], known)
+        faces = self._confirm(image, [face.moved(max(step, factor)) for face in rough], known)
         due = now - self._searched_finely >= FINE_SEARCH_EVERY_S * (2 if faces else 1)
         if searching and (due or (eager and not faces)):
             self._searched_finely = now
             if known or not faces:  # a newcomer's first look comes before a search for others
-                rough = _apart(self._search(image, image, 1), faces)
+                rough = _apart(self._detector.glance(image, self._step(image, 1)), faces)
                 faces += _apart(confirmed(self._detector, image, rough[:MOST_TRACKS]), faces)
         faces = sorted(faces, key=lambda face: -face.size)[:MOST_TRACKS]
 
@@ -61,12 +66,15 @@ class Tracker:
         self._tracks, self._previous = present + waiting, now
         return present, lost
 
-    def _search(self, image: Image, small: Image, coarseness: int) -> list[Face]:
+    def _is_lost(self, track: Track, now: float) -> bool:
+        was_missed = track.seen < self._previous
+        return now - track.seen > (LOST_AFTER_S if was_missed else SLOWEST_FRAME_S)
+
+    def _step(self, image: Image, coarseness: int) -> float:
         """Coarseness 1 finds every usable face. 2 finds most, at a third of the cost."""
-        longest, factor = max(image.shape[:2]), image.shape[1] / small.shape[1]
+        longest = max(image.shape[:2])
         step = max(self._min_face_px / self._detector.smallest_px, longest / WIDEST_SEARCH_PX)
-        step = min(step * coarseness, longest / NARROWEST_SEARCH_PX)
-        return [face.moved(factor) for face in self._detector.glance(small, step / factor)]
+        return min(step * coarseness, longest / NARROWEST_SEARCH_PX)
 
     def _confirm(self, image: Image, rough: list[Face], known: list[Face]) -> list[Face]:
         """A known face that the search missed is sought where it last was."""

@@ -6,7 +6,7 @@ from functools import lru_cache
 import cv2
 import numpy as np
 
-from edgeface.vision.align import Placement, shrink
+from edgeface.vision.align import Placement, sample
 from edgeface.vision.face import Face, Floats, Image, overlap
 from edgeface.vision.networks import Network
 
@@ -26,7 +26,7 @@ class YuNet:
 
     def glance(self, image: Image, step: float, border: int = 0) -> list[Face]:
         """Likely faces, roughly placed, in the image made `step` times smaller."""
-        small = shrink(image, step) if step > 1 else image
+        small = sample(image, step)
         below, right = (-(side + 2 * border) % 32 + border for side in small.shape[:2])
         padded = cv2.copyMakeBorder(small, border, below, border, right, cv2.BORDER_CONSTANT)
         step = max(step, 1.0)
