@@ -44,7 +44,9 @@ fail() {
 step() { echo "==> $*" >&2; }
 has_systemd() { [[ -d /run/systemd/system ]]; }
 doors() { for config in "$CONFIGS"/*.toml; do basename "$config" .toml; done; }
-apt_install() { DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends "$@"; }
+apt_install() { # upgrading is left to the owner, since it could not be undone
+    DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends --no-upgrade "$@"
+}
 
 declare -A given=()
 read_arguments() {
@@ -144,7 +146,7 @@ read_password() {
 install_packages() {
     step "Installing system packages"
     apt-get update -qq || step "Going on with the package lists that are here"
-    apt_install ca-certificates python3-numpy python3-venv tzdata
+    apt_install ca-certificates python3-numpy python3-venv systemd tzdata
     if [[ $(apt-cache show python3-picamera2 2>/dev/null) ]]; then
         apt_install python3-picamera2
     else
@@ -238,7 +240,7 @@ restart_doors() {
     for door in $(doors); do
         systemctl --quiet is-enabled "edgeface@$door" || continue
         step "Starting edgeface@$door"
-        systemctl restart "edgeface@$door" 9<&- && continue
+        systemctl restart "edgeface@$door" && continue
         journalctl --quiet --no-pager --output cat --lines 10 --unit "edgeface@$door" >&2 || true
         status=2
     done
@@ -259,8 +261,8 @@ roll_back() {
     trap '' INT TERM HUP PIPE
     set +e
     if [[ $switched && $is_new ]]; then remove_service "$device"; fi
-    find "$CONFIGS" -mindepth 1 -maxdepth 1 -name "${device:-/}.*" -delete 2>/dev/null
-    tar -C / -xpf "$release/before.tar"
+    if [[ $device ]]; then rm -f "$CONFIGS/$device".* "$UNITS/edgeface@$device".*/client-key.conf; fi
+    tar -Pxpf "$release/before.tar"
     if [[ $switched && $old ]]; then
         point_at "$old"
         restart_doors
@@ -268,7 +270,8 @@ roll_back() {
         rm -f "$PROGRAMS/current" "$COMMAND"
     fi
     rm -rf "$release"
-    fail "that failed, as shown above. ${old:+The old version and its settings are kept. }Fix it and run this again."
+    fail "that failed, as shown above.${old:+ The old version and its settings are kept.}" \
+        "Fix it and run this again."
 }
 
 install_or_upgrade() {
@@ -281,8 +284,7 @@ install_or_upgrade() {
     mkdir -p "$PROGRAMS/releases"
     release=$(mktemp -d "$PROGRAMS/releases/$(date +%Y%m%d)-XXXX") switched=
     chmod 755 "$release"
-    (umask 077 && tar -cf "$release/before.tar" "$CONFIGS" "$COMMAND"* "$UNITS"/edgeface@* 2>/dev/null) ||
-        [[ ! $old ]] || fail "cannot keep a copy of the old settings. Is the disk full?"
+    (umask 077 && tar -Pcf "$release/before.tar" "$CONFIGS" "$COMMAND"* "$UNITS"/edgeface@*)
     trap roll_back EXIT
     build_release
     if [[ $device ]]; then configure_door; fi

@@ -42,12 +42,14 @@ set_up_local_broker() {
 }
 
 describe_local_broker() {
+    local password="in $BROKER_PASSWORDS/homeassistant"
+    if [[ -t 1 ]]; then password=$(<"$BROKER_PASSWORDS/homeassistant"); fi # never into a log
     cat <<END
 
 In Home Assistant, add the MQTT integration with:
   broker    $(uname -n).local, port 1883
   user      homeassistant
-  password  $(if [[ -t 1 ]]; then cat "$BROKER_PASSWORDS/homeassistant"; else echo "in $BROKER_PASSWORDS/homeassistant"; fi)
+  password  $password
 A badge reader logs in as $1-reader. Every password is in $BROKER_PASSWORDS.
 END
 }

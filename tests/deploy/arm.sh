@@ -24,7 +24,7 @@ unpack_debian() {
 
 add_wheels() {
     local pip=(python3 -m pip install --quiet --target "$work/wheels" --python-version 3.11
-        --only-binary :all: --platform manylinux2014_aarch64)
+        --no-warn-conflicts --only-binary :all: --platform manylinux2014_aarch64)
     for minor in {17..36}; do pip+=(--platform "manylinux_2_${minor}_aarch64"); done
     "$python" -c 'import tomllib
 print(*tomllib.load(open("pyproject.toml", "rb"))["project"]["dependencies"], sep="\n")' \
@@ -77,4 +77,6 @@ for cpu in cortex-a76 cortex-a72; do
     echo "== $cpu"
     "$work/python" -m tests.deploy.vectors compare "$work/vectors.npz"
 done
-"$work/python" -m pytest -p no:cacheprovider --timeout 1800 tests/daemon/test_end_to_end.py
+# Emulated floating point takes seconds for each face, which is too slow to follow a visit.
+EDGEFACE_PRECISION=int8 "$work/python" -m pytest -p no:cacheprovider --timeout 1800 \
+    tests/daemon/test_end_to_end.py

@@ -1,7 +1,8 @@
 """deploy/install.sh, run for real in a debootstrapped Debian 12 root. Needs root.
 
 The tests are one story and run in order. systemd is not process 1 there: see systemctl.py.
-DEBIAN_ROOTS names a folder that keeps the downloads for the next run.
+DEBIAN_ROOTS names a folder that keeps the downloads for the next run. DEBIAN_SUITE=trixie tries
+Debian 13.
 """
 
 import json
@@ -16,11 +17,21 @@ import pytest
 
 from edgeface.demo.orl import orl_people
 from tests.brokers import wait_until
-from tests.deploy.debian import INSIDE, PROJECT, TOOLS, Debian, bootstrap, fetch
+from tests.deploy.debian import (
+    INSIDE,
+    NUMPY,
+    OPENCV,
+    PROJECT,
+    SUITE,
+    TOOLS,
+    Debian,
+    bootstrap,
+    fetch,
+)
 
 pytestmark = pytest.mark.timeout(1800)
 
-ROOTS = Path(os.environ.get("DEBIAN_ROOTS", PROJECT / ".cache/debian")).absolute()
+ROOTS = Path(os.environ.get("DEBIAN_ROOTS", PROJECT / ".cache/debian"), SUITE).absolute()
 INSTALL = "sudo edgeface/deploy/install.sh"
 ADA, BOB = orl_people()["s5"], orl_people()["s6"]
 HOME_ASSISTANT = "-u homeassistant -P $(cat /etc/mosquitto/edgeface-passwords/homeassistant)"
@@ -140,9 +151,9 @@ def test_two_commands_take_photos_to_an_event_for_home_assistant(pi, camera):
 
 
 def test_the_venv_keeps_the_systems_numpy_and_has_the_console(pi):
-    script = "import cv2, flask, numpy; print(numpy.__file__, numpy.__version__, cv2.__version__)"
+    script = "import cv2, numpy, tornado; print(numpy.__file__, numpy.__version__, cv2.__version__)"
     said = pi.run(f"/opt/edgeface/current/bin/python -I -c '{script}'")
-    assert said.split() == ["/usr/lib/python3/dist-packages/numpy/__init__.py", "1.24.2", "4.10.0"]
+    assert said.startswith(f"/usr/lib/python3/dist-packages/numpy/__init__.py {NUMPY} {OPENCV}.")
 
 
 def test_the_local_broker_refuses_anonymous_clients(pi):
@@ -216,9 +227,12 @@ def test_a_second_door_shares_the_gallery_and_logs_in_to_a_broker_of_ones_own(pi
     )
     pi.run("mosquitto_passwd -U users && mosquitto -d -c own.conf >/dev/null 2>&1")
     assert "--source" in pi.run(f"{INSTALL} --device back", "pi", status=2)
-    flags = f"--source {camera.url} --broker mqtts://localhost --user me --password-stdin"
+    flags = f"--source {camera.url} --broker mqtts://localhost --user me"
     flags += " --ca own.pem --cert own.pem --key own.key"
-    assert "WARNING" in pi.run(f"{INSTALL} --device back {flags}", "pi", input="mistyped\n")
+    on_a_terminal = f"script -qec 'edgeface/deploy/install.sh --device back {flags}' /dev/null"
+    said = pi.run(f"cd ~pi && {on_a_terminal}", input="mistyped\n")
+    assert "Password of me" in said and "WARNING" in said
+    assert pi.path("/etc/edgeface/back.password").read_text() == "mistyped\n"
     said = pi.run(f"{INSTALL} --device back --password-stdin", "pi", input=f"{SECRET}\n")
     assert "WARNING" not in said
     assert SECRET not in said + pi.run("cat /etc/edgeface/*.toml /run/stand-in/*.log")
@@ -234,8 +248,11 @@ def test_uninstall_keeps_the_gallery_and_purge_deletes_it(pi):
     pi.run(f"{INSTALL} --uninstall", "pi")
     assert not pi.run(f"cat /proc/{{{','.join(running)}}}/cmdline 2>/dev/null || true")
     assert not pi.run("find /opt /usr/local/bin /etc/systemd/system -name '*edgeface*' ! -type d")
-    pi.run(f"{INSTALL} --weights weights", "pi")
-    assert people(pi) == ["Ada", "Bob"] and pid(pi) and pid(pi, "back")
+    pi.run("rmdir /run/systemd/system")  # as when a card's image is being built
+    assert "next boot" in pi.run(f"{INSTALL} --weights weights", "pi")
+    pi.run("mkdir /run/systemd/system && systemctl is-enabled edgeface@back")
+    pi.run("systemctl restart edgeface@front-door")
+    assert people(pi) == ["Ada", "Bob"]
     pi.run(f"{INSTALL} --purge", "pi")
     assert not pi.run(
         "find /etc /opt /var /usr/local -name '*edgeface*' ! -path '/etc/mosquitto/*'"

@@ -1,9 +1,10 @@
-"""A fresh Debian 12 root with its own mounts, processes and loopback-only network.
+"""A fresh Debian root with its own mounts, processes and loopback-only network.
 
 Debian's packages and the wheels are fetched first, so that nothing inside can reach anything
 outside. Its mounts exist only in its own namespace, and go when that does.
 """
 
+import os
 import shutil
 import subprocess
 import sys
@@ -13,6 +14,11 @@ from pathlib import Path
 from tests.brokers import wait_until
 
 PROJECT = Path(__file__).parents[2]
+SUITE = os.environ.get("DEBIAN_SUITE", "bookworm")
+PYTHON, NUMPY, OPENCV = {
+    "bookworm": ("3.11", "1.24.2", "4.10"),
+    "trixie": ("3.13", "2.2.4", "5"),
+}[SUITE]
 PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 INSIDE = {"PATH": PATH, "HOME": "/root", "PIP_NO_INDEX": "1", "PIP_FIND_LINKS": "/wheels"}
 FETCHED = ["python3-numpy", "python3-venv", "tzdata", "mosquitto"]
@@ -34,7 +40,7 @@ def bootstrap(folder, *flags):
     if not (folder / "done").exists():
         shutil.rmtree(folder, ignore_errors=True)
         folder.parent.mkdir(parents=True, exist_ok=True)
-        run("debootstrap", "--variant=minbase", *flags, "bookworm", folder)
+        run("debootstrap", "--variant=minbase", *flags, SUITE, folder)
         (folder / "done").touch()
     return folder
 
@@ -47,9 +53,9 @@ def fetch(base):
     project = tomllib.loads((PROJECT / "pyproject.toml").read_text())["project"]
     wanted = [*project["dependencies"], *project["optional-dependencies"]["console"], "hatchling"]
     pip = [shutil.which("pip") or f"{sys.prefix}/bin/pip", "download", "--quiet", "--dest"]
-    pip += [base / "wheels", "--only-binary", ":all:", "--python-version", "3.11"]
+    pip += [base / "wheels", "--only-binary", ":all:", "--python-version", PYTHON]
     run(*pip, *wanted)
-    run(*pip, *wanted, "numpy==1.24.2", "opencv-python-headless<4.11")
+    run(*pip, *wanted, f"numpy=={NUMPY}", f"opencv-python-headless=={OPENCV}.*")
 
 
 class Debian:
@@ -67,6 +73,7 @@ class Debian:
         self.path("/run/systemd/system").mkdir(parents=True, exist_ok=True)
         boot = (
             "mount -t proc proc /proc && mount -t sysfs -o ro sysfs /sys && "
+            "mount -t devpts -o newinstance,ptmxmode=666 devpts /dev/pts && "
             "hostname raspberrypi && touch /run/booted; while :; do sleep 1000; done"
         )
         namespaces = ["--mount", "--net", "--pid", "--uts", "--ipc", "--fork", "--kill-child"]
