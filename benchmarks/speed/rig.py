@@ -28,6 +28,7 @@ class Rig:
         self.scratch, self.broker = scratch, broker
         self.stock_files = Stock.files(load_settings())
         self.stock = Stock(*self.stock_files)
+        run(*EDGEFACE, "prepare")
 
     def recognizer(self, people: int, **settings: object) -> Recognizer:
         """Ten gatech people and a signer are real. The others have made-up templates."""

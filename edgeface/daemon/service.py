@@ -11,6 +11,7 @@ from edgeface.daemon.parts import Parts
 from edgeface.daemon.systemd import Notifier
 from edgeface.gallery.database import StorageError
 from edgeface.gallery.private import make_state_dir
+from edgeface.heap import share_heap, trim_heap
 from edgeface.settings import Settings
 
 logger = logging.getLogger(__name__)
@@ -19,7 +20,9 @@ logger = logging.getLogger(__name__)
 def serve(settings: Settings, replay_device: str) -> int:
     """Run until SIGTERM, SIGINT or the end of a replay. Gives the exit status."""
     try:
+        share_heap()
         parts = Parts(settings, replay_device)
+        trim_heap()  # loading a network leaves a second copy of it behind
     except (StorageError, OSError) as error:
         logger.error("%s", error)
         # The unit stays down after status 2, and a disk's fault may pass.

@@ -16,9 +16,10 @@ from edgeface.vision.quality import measure
 from edgeface.vision.tracking import Track, Tracker
 
 EXAMINED_PER_FRAME = 2
+SETTLED_LOOK_EVERY_S = 0.35
 RECHECK_EVERY_S = 2.0
-RECHECK_SOONEST_S = 0.25
-LOOKS_THE_SAME = 0.8  # correlation of two thumbnails
+RECHECK_SOONEST_S = 0.5
+LOOKS_THE_SAME = 0.6  # correlation of two thumbnails
 
 
 @dataclass
@@ -39,6 +40,7 @@ class Watcher:
         checks = self._settings.liveness != "off"
         self._liveness = LivenessCheck(self._reader.networks) if checks else None
         self._visits: dict[Track, _Visit] = {}
+        self._last = Scene(-math.inf)
 
     def look(
         self,
@@ -50,6 +52,10 @@ class Watcher:
         reduced: Image | None = None,
     ) -> Scene:
         """Evidence on the visits that the door `wants`. Others are only checked for a new face."""
+        last = self._last
+        settled = last.faces and not claimed and not any(wants(face.visit) for face in last.faces)
+        if settled and captured - last.captured < SETTLED_LOOK_EVERY_S:
+            return Scene(captured, tuple(replace(face, evidence=None) for face in last.faces))
         tracks, lost = self._tracker.follow(image, captured, reduced, eager=claimed is not None)
         ended = [self._visits.pop(track).id for track in lost if track in self._visits]
         observations, budget = [], EXAMINED_PER_FRAME
@@ -72,7 +78,8 @@ class Watcher:
                     evidence = self._evidence(image, track, vector, claimed)
             reason = Reason(flaw.reason) if flaw else None
             observations.append(Observation(visit.id, track.face.box, reason, evidence))
-        return Scene(captured, tuple(observations), tuple(ended))
+        self._last = Scene(captured, tuple(observations), tuple(ended))
+        return self._last
 
     def _continues(self, visit: _Visit, vector: Floats) -> bool:
         """Whether this is still the visit's face. If so, the visit remembers it."""

@@ -1,4 +1,4 @@
-"""Rewrites that make the published networks run, and run fast, in ONNX Runtime."""
+"""Rewrites that make the published networks run in ONNX Runtime."""
 
 from pathlib import Path
 from typing import Any
@@ -63,27 +63,6 @@ def planar(name: str) -> list[onnx.NodeProto]:
     ]
 
 
-def without_prelu(
-    nodes: list[onnx.NodeProto], constants: dict[str, Floats]
-) -> list[onnx.NodeProto]:
-    """PRelu is slow in ONNX Runtime: `a x + (1 - a) relu(x)` as 1 x 1 convolutions is not."""
-    rewritten = []
-    for node in nodes:
-        if node.op_type != "PRelu":
-            rewritten.append(node)
-            continue
-        x, y = node.input[0], node.output[0]
-        slope = constants[node.input[1]].reshape(-1, 1, 1, 1)
-        constants[f"{y}.a"], constants[f"{y}.b"] = slope, 1 - slope
-        rewritten += [
-            helper.make_node("Relu", [x], [f"{y}.relu"]),
-            helper.make_node("Conv", [x, f"{y}.a"], [f"{y}.ax"], group=len(slope)),
-            helper.make_node("Conv", [f"{y}.relu", f"{y}.b"], [f"{y}.bx"], group=len(slope)),
-            helper.make_node("Add", [f"{y}.ax", f"{y}.bx"], [y]),
-        ]
-    return rewritten
-
-
 def detector_graph(path: Path) -> bytes:
     """YuNet for any size in multiples of 32, with each kind of output joined over the strides."""
     graph, nodes, constants = unpack(path)
@@ -98,5 +77,5 @@ def detector_graph(path: Path) -> bytes:
 
 def liveness_graph(path: Path) -> bytes:
     graph, nodes, constants = unpack(path)
-    nodes = [*planar(graph.input[0].name), *without_prelu(nodes, constants)]
+    nodes = [*planar(graph.input[0].name), *nodes]
     return pack(nodes, constants, [80, 80, 3], [graph.output[0].name])

@@ -7,7 +7,7 @@ from edgeface.vision.face import Image
 
 CELLS = (32, 24)  # each is the mean of many pixels, which quiets sensor noise
 CHANGE = 10  # grey levels in one cell, beyond the change of the whole scene
-LONGEST_REST_S = 1.0
+LONGEST_REST_S = 2.0
 
 
 class MotionGate:

@@ -9,7 +9,7 @@ import onnx
 from onnx import helper
 
 from edgeface.vision.face import Floats
-from edgeface.vision.graphs import attribute, pack, planar, unpack, without_prelu
+from edgeface.vision.graphs import attribute, pack, planar, unpack
 
 SIDE = 112
 ZERO = 128  # the uint8 value that stands for 0 in every int8 activation
@@ -88,10 +88,13 @@ def float_graph(layers: list[Layer], outputs: tuple[str, ...] = ("vector",)) -> 
     constants = {"middle": np.array(127.5), "weight": dense.weight.reshape(len(dense.bias), -1)}
     nodes = [*planar("pixels"), helper.make_node("Sub", ["pixels", "middle"], ["x0"])]
     for i, layer in enumerate(convolutions):
-        constants |= {f"w{i}": layer.weight, f"b{i}": layer.bias, f"a{i}": np.array(layer.slope)}
+        slope = np.array(layer.slope).reshape(-1, 1, 1)
+        constants |= {f"w{i}": layer.weight, f"b{i}": layer.bias, f"a{i}": slope}
         nodes += [
             helper.make_node("Conv", [f"x{i}", f"w{i}", f"b{i}"], [f"conv{i}"], **layer.geometry),
-            helper.make_node("PRelu", [f"conv{i}", f"a{i}"], [f"x{i + 1}"]),
+            # ONNX Runtime's own PRelu would take a third of the network's time.
+            helper.make_node("Mul", [f"conv{i}", f"a{i}"], [f"leak{i}"]),
+            helper.make_node("Max", [f"conv{i}", f"leak{i}"], [f"x{i + 1}"]),
         ]
     nodes += [
         helper.make_node("Flatten", [f"x{len(convolutions)}"], ["flat"]),
@@ -99,7 +102,7 @@ def float_graph(layers: list[Layer], outputs: tuple[str, ...] = ("vector",)) -> 
     ]
     constants["bias"] = dense.bias
     constants = {name: value.astype(np.float32) for name, value in constants.items()}
-    return pack(without_prelu(nodes, constants), constants, [SIDE, SIDE, 3], list(outputs))
+    return pack(nodes, constants, [SIDE, SIDE, 3], list(outputs))
 
 
 def int8_graph(layers: list[Layer], ranges: list[Floats]) -> bytes:

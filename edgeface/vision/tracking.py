@@ -13,6 +13,7 @@ SLOWEST_FRAME_S = 3.0
 NARROWEST_SEARCH_PX = 128
 WIDEST_SEARCH_PX = 640
 FINE_SEARCH_EVERY_S = 0.5
+FINE_SEARCH_BESIDE_A_FACE_S = 1.5
 MOST_TRACKS = 8
 
 
@@ -30,6 +31,7 @@ class Tracker:
         self._gate = MotionGate()
         self._tracks: list[Track] = []
         self._previous = self._searched_finely = -math.inf
+        self._owes_fine_search = False
 
     def follow(
         self, image: Image, now: float, reduced: Image | None = None, eager: bool = False
@@ -40,21 +42,7 @@ class Tracker:
         """
         lost = [track for track in self._tracks if self._is_lost(track, now)]
         waiting = [track for track in self._tracks if track not in lost]
-        source, step = image if reduced is None else reduced, self._step(image, 2)
-        factor = image.shape[1] / source.shape[1]
-        small = sample(source, step / factor)
-        searching = self._gate.opens(small, now) or eager
-        rough = self._detector.glance(small, 1) if searching else []
-        known = [track.face for track in waiting]
-        faces = self._confirm(image, [face.moved(max(step, factor)) for face in rough], known)
-        due = now - self._searched_finely >= FINE_SEARCH_EVERY_S * (2 if faces else 1)
-        if searching and (due or (eager and not faces)):
-            self._searched_finely = now
-            if known or not faces:  # a newcomer's first look comes before a search for others
-                rough = _apart(self._detector.glance(image, self._step(image, 1)), faces)
-                faces += _apart(confirmed(self._detector, image, rough[:MOST_TRACKS]), faces)
-        faces = sorted(faces, key=lambda face: -face.size)[:MOST_TRACKS]
-
+        faces = self._find(image, now, reduced, eager, [track.face for track in waiting])
         owners: dict[Face, Track] = {}
         pairs = [(_distance(track.face, face), track, face) for track in waiting for face in faces]
         for distance, track, face in sorted(pairs, key=lambda pair: pair[0]):
@@ -66,6 +54,30 @@ class Tracker:
         self._tracks, self._previous = present + waiting, now
         return present, lost
 
+    def _find(
+        self, image: Image, now: float, reduced: Image | None, eager: bool, known: list[Face]
+    ) -> list[Face]:
+        source, step = image if reduced is None else reduced, self._step(image, 2)
+        factor = image.shape[1] / source.shape[1]
+        small = sample(source, step / factor)
+        changed = self._gate.opens(small, now) or eager
+        self._owes_fine_search |= changed
+        rough = self._detector.glance(small, 1) if changed else []
+        faces = self._add(image, [], [face.moved(max(step, factor)) for face in rough])
+        faces = self._add(image, faces, known)  # sought where they last were
+        if faces and not known:  # a newcomer's first look comes before a search for others
+            self._searched_finely = now
+        pause = FINE_SEARCH_BESIDE_A_FACE_S if faces else 0 if eager else FINE_SEARCH_EVERY_S
+        if self._owes_fine_search and now - self._searched_finely >= pause:
+            self._searched_finely, self._owes_fine_search = now, False
+            faces = self._add(image, faces, self._detector.glance(image, self._step(image, 1)))
+        return sorted(faces, key=lambda face: -face.size)[:MOST_TRACKS]
+
+    def _add(self, image: Image, faces: list[Face], rough: list[Face]) -> list[Face]:
+        """`faces`, and those of `rough` that are new and that a close look bears out."""
+        new = confirmed(self._detector, image, _apart(rough, faces)[:MOST_TRACKS])
+        return faces + _apart(new, faces)
+
     def _is_lost(self, track: Track, now: float) -> bool:
         was_missed = track.seen < self._previous
         return now - track.seen > (LOST_AFTER_S if was_missed else SLOWEST_FRAME_S)
@@ -75,11 +87,6 @@ class Tracker:
         longest = max(image.shape[:2])
         step = max(self._min_face_px / self._detector.smallest_px, longest / WIDEST_SEARCH_PX)
         return min(step * coarseness, longest / NARROWEST_SEARCH_PX)
-
-    def _confirm(self, image: Image, rough: list[Face], known: list[Face]) -> list[Face]:
-        """A known face that the search missed is sought where it last was."""
-        faces = confirmed(self._detector, image, rough[:MOST_TRACKS])
-        return faces + _apart(confirmed(self._detector, image, _apart(known, faces)), faces)
 
 
 def _apart(faces: list[Face], others: list[Face]) -> list[Face]:

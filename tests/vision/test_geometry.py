@@ -26,10 +26,10 @@ def room(rng, light=1.0):
     return np.clip(wall + rng.normal(0, 5, (480, 640, 3)), 0, 255).astype(np.uint8)
 
 
-def test_noise_and_drifting_light_open_the_gate_only_once_a_second():
+def test_noise_and_drifting_light_open_the_gate_only_every_two_seconds():
     gate, rng = MotionGate(), np.random.default_rng(0)
-    opened = [n for n in range(40) if gate.opens(room(rng, 1 + n / 200), n / 8)]
-    assert opened == [0, 8, 16, 24, 32]
+    opened = [n for n in range(40) if gate.opens(room(rng, 1 + n / 300), n / 8)]
+    assert opened == [0, 16, 32]
 
 
 def test_something_of_a_faces_size_opens_the_gate_at_once():
