@@ -4,7 +4,8 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 export ORT_DISABLE_TELEMETRY := 1
 
-.PHONY: demo test lint test-install test-home-assistant model docs accuracy speed paper scale
+.PHONY: demo test lint test-install test-installer test-arm test-home-assistant model docs \
+	accuracy speed paper scale soak console
 
 demo: .venv-demo/installed
 	.venv-demo/bin/edgeface demo
@@ -19,9 +20,15 @@ lint: $(VENV)/installed
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-# These build environments of their own.
+# These build environments of their own. The installer and Arm tests need root.
 test-install: $(VENV)/installed
 	$(MAKE) test TESTS=tests/daemon/check_installs.py
+
+test-installer: $(VENV)/installed
+	$(MAKE) test TESTS=tests/deploy/check_installer.py
+
+test-arm: $(VENV)/installed
+	tests/deploy/arm.sh
 
 test-home-assistant:
 	tests/home_assistant/run.sh
@@ -30,7 +37,7 @@ test-home-assistant:
 model: $(VENV)/installed
 	$(BIN)/python -m edgeface.training.shipped "$(EDGEFACE_DATA_DIR)/lfw"
 
-accuracy speed paper scale: $(VENV)/installed
+accuracy speed paper scale soak console: $(VENV)/installed
 	$(BIN)/python -m benchmarks.$@
 
 docs: $(VENV)/installed

@@ -63,7 +63,9 @@ def photos_of(name: str, condition: str = "plain", pipeline: str = "int8") -> Ph
     if name == "yale-b frontal":
         photos = photos_of("yale-b", condition, pipeline)
         return photos[np.array([_light_angle(file) <= 25.01 for file in photos.files])]
-    return memory.cache(_read)(DATA, name, condition, pipeline, REVISION)
+    return memory.cache(_read)(
+        DATA, name, condition, pipeline, 0 if pipeline == "stock" else REVISION
+    )
 
 
 def doubtful_pairs() -> list[list[str]]:

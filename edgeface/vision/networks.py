@@ -85,7 +85,8 @@ class Network:
     def __init__(self, graph: str | bytes, threads: int = 1) -> None:
         settings = onnxruntime.SessionOptions()
         settings.intra_op_num_threads = threads
-        settings.enable_cpu_mem_arena = False  # it would keep the largest frame's buffers for good
+        # These would keep buffers for each size of image, for 15 MB and no gain in speed.
+        settings.enable_cpu_mem_arena = settings.enable_mem_pattern = False
         settings.log_severity_level = 3
         settings.add_session_config_entry("session.intra_op.allow_spinning", "0")
         self._session = onnxruntime.InferenceSession(graph, settings, ["CPUExecutionProvider"])

@@ -9,7 +9,7 @@ from edgeface.vision.finder import Detector, confirmed
 from edgeface.vision.motion import MotionGate
 
 LOST_AFTER_S = 1.0
-SLOWEST_FRAME_S = 3.0
+SLOWEST_FRAME_S = 10.0
 NARROWEST_SEARCH_PX = 128
 WIDEST_SEARCH_PX = 640
 FINE_SEARCH_EVERY_S = 0.5
