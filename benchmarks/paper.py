@@ -1,6 +1,6 @@
 """The SVM against PCA with L2 in the pixels face space: the tables of docs/training.md.
 
-EDGEFACE_DATA_DIR=... python benchmarks/paper.py [SET...]
+EDGEFACE_DATA_DIR=... python -m benchmarks.paper [SET...]
 """
 
 import os

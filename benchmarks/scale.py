@@ -1,6 +1,6 @@
 """Chunked training over every pair of LFW, against the time that embedding its photos takes.
 
-EDGEFACE_DATA_DIR=... python benchmarks/scale.py
+EDGEFACE_DATA_DIR=... python -m benchmarks.scale
 
 Times are CPU seconds. Embedding is timed without the cache on every tenth person, and scaled up.
 """
