@@ -12,7 +12,7 @@ from edgeface.vision.networks import Network
 
 STRIDES = (8, 16, 32)
 WORTH_A_LOOK = 0.2  # confidence at a glance
-CERTAIN = 0.7  # confidence after the close look
+CERTAIN = 0.8  # after the close look. A knitted sweater reaches 0.73, an ordinary face 0.9
 WINDOW = 96  # side of the close look, in pixels
 SIZE_IN_WINDOW = 70
 MOST_FACES = 16
