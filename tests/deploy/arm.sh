@@ -4,15 +4,16 @@
 # Emulation says nothing about speed.
 #
 # Usage: tests/deploy/arm.sh [FOLDER]    FOLDER keeps the Arm files for the next run
-# Needs root (for debootstrap), debootstrap, qemu-user-static, mosquitto, and EDGEFACE_WEIGHTS_DIR.
-# PYTHON is this machine's Python with edgeface installed.
+# Needs root (for debootstrap), debootstrap, qemu-user-static, mosquitto, and the weights: in
+# EDGEFACE_WEIGHTS_DIR, or where `make test` leaves them.
+# HOST_PYTHON is this machine's Python with edgeface installed.
 set -euo pipefail
 cd "$(dirname "$0")/../.."
 work=$(realpath -m "${1:-.cache/arm}")
 sysroot=$work/sysroot
-python=${PYTHON:-.venv/bin/python}
+python=${HOST_PYTHON:-.venv/bin/python}
 export ORT_DISABLE_TELEMETRY=1 OPENBLAS_NUM_THREADS=1
-: "${EDGEFACE_WEIGHTS_DIR:?must name a folder of weights}"
+export EDGEFACE_WEIGHTS_DIR=${EDGEFACE_WEIGHTS_DIR:-$PWD/.cache/weights}
 
 unpack_debian() {
     debootstrap --download-only --arch=arm64 --variant=minbase --include=python3-numpy \
@@ -77,6 +78,6 @@ for cpu in cortex-a76 cortex-a72; do
     echo "== $cpu"
     "$work/python" -m tests.deploy.vectors compare "$work/vectors.npz"
 done
-# Emulated floating point takes seconds for each face, which is too slow to follow a visit.
+# Emulated floating point takes seconds for each face, which is close to losing a visit.
 EDGEFACE_PRECISION=int8 "$work/python" -m pytest -p no:cacheprovider --timeout 1800 \
     tests/daemon/test_end_to_end.py
