@@ -27,7 +27,8 @@ def batches(rig: Rig) -> Iterator[Row]:
     for folder, name in ((frames, "photos of 640×480"), (DATA / "lfw", "LFW photos of 250×250")):
         count, stock, *ours = _batch(rig, folder)
         for command, seconds in zip(("enroll --folder", "identify", "export"), ours, strict=True):
-            measured = f"{stock / seconds:.1f}× ({count / seconds:.0f} against {count / stock:.0f} a second)"
+            rates = f"{count / seconds:.0f} against {count / stock:.0f} a second"
+            measured = f"{stock / seconds:.1f}× ({rates})"
             yield f"`{command}`, {count:,} {name}", "2× stock", measured
 
 
