@@ -24,51 +24,81 @@ SVM_PARAMETERS = {"c": {"cost", "same_weight"}, "nu": {"nu"}, "one-class": {"nu"
 
 
 class TrainingOptions(Options):
-    face_space: FaceSpaceName = Field("sface", description="How a face becomes a vector.")
-    detector: DetectorName = Field("yunet", description="What finds the faces.")
-    components: int | None = Field(None, ge=1, le=1024, description="Eigenfeatures to keep.")
+    face_space: FaceSpaceName = Field(default="sface", description="How a face becomes a vector.")
+    detector: DetectorName = Field(default="yunet", description="What finds the faces.")
+    components: int | None = Field(
+        default=None, ge=1, le=1024, description="Eigenfeatures to keep."
+    )
     scaling: Scaling | None = Field(
-        None, description="Divide each eigenfeature by nothing, its deviation or its range."
+        default=None, description="Divide each eigenfeature by nothing, its deviation or its range."
     )
     length: Literal["unit", "free"] = Field(
-        "unit", description="Whether each face's scaled features are brought to length 1."
+        default="unit", description="Whether each face's scaled features are brought to length 1."
     )
-    svm: SvmName = Field("c", description="C-SVC, nu-SVC, or one-class on same-person pairs alone.")
-    kernel: KernelName = Field("rbf", description="The SVM's kernel.")
+    svm: SvmName = Field(
+        default="c", description="C-SVC, nu-SVC, or one-class on same-person pairs alone."
+    )
+    kernel: KernelName = Field(default="rbf", description="The SVM's kernel.")
     differences: Differences | None = Field(
-        None, description="Learn from d and -d (signed), from |d|, or from d alone (one-way)."
+        default=None,
+        description="Learn from d and -d (signed), from |d|, or from d alone (one-way).",
     )
-    cost: float | None = Field(None, ge=1e-6, le=1e6, description="C-SVC: the price of an error.")
+    cost: float | None = Field(
+        default=None, ge=1e-6, le=1e6, description="C-SVC: the price of an error."
+    )
     same_weight: float | None = Field(
-        None, ge=1e-3, le=1e3, description="C-SVC: multiplies the cost for same-person pairs."
+        default=None,
+        ge=1e-3,
+        le=1e3,
+        description="C-SVC: multiplies the cost for same-person pairs.",
     )
     nu: float | None = Field(
-        None, gt=0, lt=1, description="nu-SVC and one-class: the largest share of margin errors."
+        default=None,
+        gt=0,
+        lt=1,
+        description="nu-SVC and one-class: the largest share of margin errors.",
     )
     gamma: float | None = Field(
-        None, ge=1e-9, le=1e3, description="The scale of the rbf, polynomial and sigmoid kernels."
+        default=None,
+        ge=1e-9,
+        le=1e3,
+        description="The scale of the rbf, polynomial and sigmoid kernels.",
     )
     sigma: float | None = Field(
-        None, ge=0.025, le=1e4, description="The width of the gaussian and potential kernels."
+        default=None,
+        ge=0.025,
+        le=1e4,
+        description="The width of the gaussian and potential kernels.",
     )
-    degree: int | None = Field(None, ge=1, le=10, description="The polynomial kernel's degree.")
+    degree: int | None = Field(
+        default=None, ge=1, le=10, description="The polynomial kernel's degree."
+    )
     coefficient: float | None = Field(
-        None, ge=-100, le=100, description="The constant in the polynomial and sigmoid kernels."
+        default=None,
+        ge=-100,
+        le=100,
+        description="The constant in the polynomial and sigmoid kernels.",
     )
     tolerance: float = Field(
-        1e-3, ge=1e-8, le=0.5, description="The solver stops at this gradient."
+        default=1e-3, ge=1e-8, le=0.5, description="The solver stops at this gradient."
     )
-    same_pairs: int | None = Field(None, ge=1, description="The most same-person pairs to use.")
+    same_pairs: int | None = Field(
+        default=None, ge=1, description="The most same-person pairs to use."
+    )
     different_pairs: int | None = Field(
-        None, ge=1, description="The most different-person pairs to use."
+        default=None, ge=1, description="The most different-person pairs to use."
     )
     chunk_pairs: int = Field(
-        3000, ge=10, le=20_000, description="C-SVC: pairs brought in by each round of training."
+        default=3000,
+        ge=10,
+        le=20_000,
+        description="C-SVC: pairs brought in by each round of training.",
     )
     search: bool = Field(
-        False, description="Choose the parameters left open by cross-validation over people."
+        default=False,
+        description="Choose the parameters left open by cross-validation over people.",
     )
-    seed: int = Field(0, ge=0, lt=2**32, description="Fixes every random choice.")
+    seed: int = Field(default=0, ge=0, lt=2**32, description="Fixes every random choice.")
 
     @property
     def parameters(self) -> set[str]:
