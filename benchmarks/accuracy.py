@@ -9,9 +9,11 @@ import numpy as np
 import typer
 from scipy.stats import beta
 
+from benchmarks.liveness import liveness
+from benchmarks.own_model import own_model
 from benchmarks.sets import CONDITIONS, Photos, photos_of
 from benchmarks.stock import THRESHOLD
-from benchmarks.tables import print_markdown
+from benchmarks.tables import print_markdown, rare
 from benchmarks.trials import Scored, Trial
 from edgeface.decision.options import DecisionOptions
 from edgeface.model.file import Model
@@ -22,11 +24,6 @@ DRAWS = range(5)
 DEFAULTS = DecisionOptions()
 VERIFY, IDENTIFY = DEFAULTS.verify_false_accept_rate, DEFAULTS.identify_false_accept_rate
 SHARES = np.arange(0, 0.4, 0.01)
-
-
-def rare(count: int, of: int) -> str:
-    """With the one-sided 95% bound."""
-    return f"{count:,} / {of:,} (< {beta.ppf(0.95, count + 1, of - count):.1e})"
 
 
 def share(count: int, of: int) -> str:
@@ -177,6 +174,8 @@ def main(
         members: "Set|Probes|verify|identify|Stock, same promise|Stock's own false-claim rate",
         gallery_sizes: "People enrolled|Strangers named|By stock|Members identified",
         false_rejects: "Photos|Probes|FAR 1e-4|FAR 1e-5|Stock, 1e-4|Stock, 1e-5",
+        own_model: "Exported from|Tested on|False claims|verify|identify",
+        liveness: "Faces|Looks that pass as live",
     }
     for form in precision:
         for measure, headings in tables.items():
