@@ -28,10 +28,7 @@ def parse_hours(text: str) -> tuple[Window, ...]:
 
 
 def format_hours(hours: tuple[Window, ...]) -> str:
-    return "; ".join(
-        f"{_format_days(window.days)} {_format_time(window.opens)}-{_format_time(window.closes)}"
-        for window in hours
-    )
+    return "; ".join(f"{_format_days(window.days)} {_format_times(window)}" for window in hours)
 
 
 def _windows(text: str) -> tuple[Window, ...]:
@@ -99,5 +96,11 @@ def _format_days(days: frozenset[int]) -> str:
     return ",".join("-".join(_DAYS[day][:3] for day in sorted({run[0], run[-1]})) for run in runs)
 
 
-def _format_time(minutes: int) -> str:
-    return f"{minutes // 60:02}:{minutes % 60:02}"
+def _format_times(window: Window) -> str:
+    times = [divmod(minutes, 60) for minutes in (window.opens, window.closes)]
+    # "11:00-10:00" has no leading zero to show that it does not end in the evening.
+    if 10 * 60 <= window.closes < window.opens < 13 * 60:
+        return "-".join(
+            f"{hour}:{minute:02}{'pm' if hour == 12 else 'am'}" for hour, minute in times
+        )
+    return "-".join(f"{hour:02}:{minute:02}" for hour, minute in times)

@@ -16,6 +16,7 @@ from edgeface.gallery.hours import format_hours, parse_hours
         ("Monday to Friday: 9am to 5:30 PM", "mon-fri 09:00-17:30"),
         ("22:00-6:00", "daily 22:00-06:00"),
         ("09:00-05:00", "daily 09:00-05:00"),
+        ("12:30pm-11am", "daily 12:30pm-11:00am"),
         ("fri-mon 18-0", "mon,fri-sun 18:00-24:00"),
         (
             "mo, we 8-12, 13-17;sun 12am-12pm",
