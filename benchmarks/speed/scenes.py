@@ -48,34 +48,47 @@ def _busy() -> list[Image]:
     return [image for name in visits for image in empty[:50] + _clip(name, 50) + empty[50:]]
 
 
-def _beyond_decoding(rig: Rig, frames: list[Image]) -> tuple[float, float]:
-    """The daemon's CPU seconds and its peak memory in MB, with 1,000 people and liveness on."""
-    shots = [(image, 1 / FPS) for image in frames + frames[-20:]]
-    video = write_video(rig.scratch / "scene.avi", shots)
+def _daemon_cost(rig: Rig, video: Path, frames: int) -> tuple[float, float]:
+    """The daemon's CPU seconds and its peak memory in MiB, with 1,000 people and liveness on."""
     with rig.daemon(video, 1000) as (process, _):
         before = sum(process.cpu_times()[:2])
-        time.sleep(len(frames) / FPS)
+        time.sleep(frames / FPS)
         used = sum(process.cpu_times()[:2]) - before
         status = Path(f"/proc/{process.pid}/status").read_text().split()
-    started = time.process_time()
-    for _ in islice(video_frames(video), len(frames)):
-        pass
-    return used - (time.process_time() - started), int(status[status.index("VmHWM:") + 1]) / 1e3
+    return used, int(status[status.index("VmHWM:") + 1]) / 1024
+
+
+def _played(video: Path, frames: int, work: Callable[[Image], object], paced: bool) -> float:
+    """CPU seconds to decode and work. Paced as a camera is, each frame finds the caches cold."""
+    started, used = time.monotonic(), time.process_time()
+    for seconds, image in islice(video_frames(video), frames):
+        work(image)
+        if paced:
+            time.sleep(max(started + seconds - time.monotonic(), 0))
+    return time.process_time() - used
+
+
+def _video_of(rig: Rig, frames: list[Image]) -> Path:
+    shots = [(image, 1 / FPS) for image in frames + frames[-20:]]
+    return write_video(rig.scratch / "scene.avi", shots)
 
 
 def scene(rig: Rig) -> Iterator[Row]:
     frames, decisions = _busy(), rig.broker.subscribe("edgeface/door/decision/identify")
-    ours, memory = _beyond_decoding(rig, frames)
+    video = _video_of(rig, frames)
+    daemon, memory = _daemon_cost(rig, video, len(frames))
     accepted = [each["person"] for each in decisions.payloads if each["person"]]
     assert accepted == ["signer"] * 2, decisions.payloads
-    started = time.process_time()
-    for image in frames:
-        rig.stock.vector(image)
-    stock = time.process_time() - started
-    measured = f"1/{stock / ours:.1f} ({ours:.2f} s against {stock:.1f} s)"
-    yield "CPU over a minute with people in a third of it", "1/10 of stock", measured
-    yield "Peak memory, 1,000 people and liveness", "150 MB", f"{memory:.0f} MB"
-    idle, _ = _beyond_decoding(rig, _empty(300))
+    for paced, what in (
+        (True, "CPU over a minute with people in a third of it"),
+        (False, "The same, but stock and the decoding run flat out"),
+    ):
+        decoding, stock = (_played(video, len(frames), w, paced) for w in (id, rig.stock.vector))
+        ours, stock = daemon - decoding, stock - decoding
+        yield what, "1/10 of stock", f"1/{stock / ours:.1f} ({ours:.2f} s against {stock:.1f} s)"
+    yield "Peak memory, 1,000 people and liveness", "150 MB", f"{memory:.0f} MiB"
+    video = _video_of(rig, _empty(300))
+    idle = _daemon_cost(rig, video, 300)[0] - _played(video, 300, id, paced=False)
     yield "CPU on an empty scene", "under 3% of a core", f"{idle / 30:.1%}"
 
 
@@ -133,5 +146,5 @@ def long_run(rig: Rig) -> Iterator[Row]:
         seen = watcher.look(frames[turn % len(frames)], now, wants=lambda v: door.wants(v, now))  # noqa: B023
         door.see(seen, Moment(now, datetime.now(UTC), True, recognizer.roster))
         if turn in (2000, 100_000):
-            memory.append(psutil.Process().memory_info().rss / 1e6)
-    yield "Memory from frame 2,000 to frame 100,000", "flat", f"{memory[1] - memory[0]:+.1f} MB"
+            memory.append(psutil.Process().memory_info().rss / 2**20)
+    yield "Memory from frame 2,000 to frame 100,000", "flat", f"{memory[1] - memory[0]:+.1f} MiB"
