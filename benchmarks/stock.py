@@ -9,6 +9,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
+from edgeface.camera.stream import silence_opencv
 from edgeface.vision.face import Floats, Image
 from edgeface.vision.options import VisionOptions
 from edgeface.vision.weights import SFACE, YUNET, Weights, cache_folder, obtain
@@ -36,7 +37,7 @@ def float_weights(weights: Weights, options: VisionOptions) -> Path:
 
 class Stock:
     def __init__(self, detector: Path, recogniser: Path) -> None:
-        cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_ERROR)
+        silence_opencv()
         self._detector = cv2.FaceDetectorYN.create(str(detector), "", (320, 320), 0.7)
         self._recogniser = cv2.FaceRecognizerSF.create(str(recogniser), "")
 

@@ -16,7 +16,7 @@ from edgeface.vision.options import VisionOptions
 from edgeface.vision.weights import SFACE, YUNET, Weights, cache_folder, obtain
 
 # Raise this whenever a prepared graph or an alignment changes: caches are keyed by it.
-REVISION = 5
+REVISION = 6
 RANGES = Path(__file__).with_name("sface_ranges.txt")
 
 log = logging.getLogger(__name__)

@@ -85,7 +85,7 @@ def read_layers(path: Path) -> list[Layer]:
 def float_graph(layers: list[Layer], outputs: tuple[str, ...] = ("vector",)) -> bytes:
     """`outputs` may also name `conv0`, `conv1`...: a layer's values before its PRelu."""
     *convolutions, dense = layers
-    constants = {"middle": np.array(127.5), "weight": dense.weight.reshape(len(dense.bias), -1)}
+    constants = {"middle": np.array(127.5)}
     nodes = [*planar("pixels"), helper.make_node("Sub", ["pixels", "middle"], ["x0"])]
     for i, layer in enumerate(convolutions):
         slope = np.array(layer.slope).reshape(-1, 1, 1)
@@ -96,12 +96,17 @@ def float_graph(layers: list[Layer], outputs: tuple[str, ...] = ("vector",)) -> 
             helper.make_node("Mul", [f"conv{i}", f"a{i}"], [f"leak{i}"]),
             helper.make_node("Max", [f"conv{i}", f"leak{i}"], [f"x{i + 1}"]),
         ]
-    nodes += [
-        helper.make_node("Flatten", [f"x{len(convolutions)}"], ["flat"]),
-        helper.make_node("Gemm", ["flat", "weight", "bias"], ["vector"], transB=1),
-    ]
+    # The last layer is two thirds of the weights, and reads each once. In bytes it is smaller and
+    # quicker on any CPU.
+    weight, constants["scale"], _ = _quantised(dense)
     constants["bias"] = dense.bias
     constants = {name: value.astype(np.float32) for name, value in constants.items()}
+    constants["weight"] = weight.reshape(len(weight), -1).T
+    inputs = ["flat", "weight", "scale", "", "bias"]
+    nodes += [
+        helper.make_node("Flatten", [f"x{len(convolutions)}"], ["flat"]),
+        helper.make_node("DynamicQuantizeMatMul", inputs, ["vector"], domain="com.microsoft"),
+    ]
     return pack(nodes, constants, [SIDE, SIDE, 3], list(outputs))
 
 
