@@ -56,7 +56,7 @@ def read_sheet(file: Path, encoding: str | None = None) -> Sheet:
     rows = [
         _row(line, cells, columns)
         for line, cells in _records(file, lines, start + 1, delimiter)
-        if "".join(cells).replace("`", "").strip() and [cell.strip() for cell in cells] != titles
+        if "".join(cells).strip() and [cell.strip() for cell in cells] not in (titles, ["```"])
     ]
     ignored = [title for title in titles if title and _key(title) not in _COLUMNS]
     return Sheet(file, rows, ignored, guessed)
