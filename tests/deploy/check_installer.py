@@ -10,6 +10,7 @@ import os
 import shutil
 import subprocess
 import sys
+import time
 from contextlib import closing
 from pathlib import Path
 
@@ -137,6 +138,7 @@ def test_two_commands_take_photos_to_an_event_for_home_assistant(pi, camera):
     flags = f"--device front-door --source {camera.url} --weights weights"
     pi.run(f"umask 077; {INSTALL} {flags}", "pi")
     pi.run('sudo edgeface enroll Ada "Ada\'s photos"', "pi")
+    time.sleep(1)  # the service has this long to notice
     assert first_message(pi, "homeassistant/device/+/config")["cmps"]
     event = first_message(
         pi,
