@@ -104,4 +104,4 @@ def _cell(figure: Figure) -> str:
         return "n/a"
     if figure.low is None or figure.high is None:
         return f"{100 * figure.value:.2f}"
-    return f"{100 * figure.value:.2f} ({100 * figure.low:.1f}-{100 * figure.high:.1f})"
+    return f"{100 * figure.value:.2f} ({100 * figure.low:.2f}-{100 * figure.high:.2f})"
