@@ -13,7 +13,7 @@ from benchmarks.trials import Trial
 from edgeface.decision.records import Reason
 from edgeface.decision.verdict import judge
 from edgeface.model.file import Model
-from edgeface.recognizer.matcher import Enrolled, Matcher, Rates
+from edgeface.recognizer.matcher import Matcher, Rates
 from edgeface.recognizer.promise import Promise
 from edgeface.settings import Settings, load_settings
 from edgeface.training.export import export
@@ -47,11 +47,9 @@ def own_model(_: Model, precision: str) -> Iterator[Sequence[str]]:
 
 def _accepts(trial: Trial, model: Model, settings: Settings) -> Counter[str]:
     """Members let in by each mode, and every false claim that each photo could make."""
-    groups, promise = [*trial.groups.values()], Promise(model, settings)
+    size, promise = len(trial.people), Promise(model, settings)
     promise.require()
-    owners = np.repeat(range(len(groups)), [len(group) for group in groups])
-    enrolled = Enrolled([*trial.people], owners, trial.enrolled.vectors[np.concatenate(groups)])
-    matcher = Matcher(model, promise.guard, SFace(Networks(settings)), enrolled)
+    matcher = Matcher(model, promise.guard, SFace(Networks(settings)), trial.gallery)
     counts: Counter[str] = Counter()
     for row, column in trial.members:
         name = trial.people[column]
@@ -61,10 +59,10 @@ def _accepts(trial: Trial, model: Model, settings: Settings) -> Counter[str]:
             right = verdict.reason is Reason.MATCH and verdict.match.person_id == name
             counts[mode] += bool(right and trial.probes.usable[row])
     # Ranking everyone at the claim's rate gives each person's answer to a claim in one call.
-    as_claims = Rates(0, promise.per_photo.verify * len(groups))
+    as_claims = Rates(0, promise.per_photo.verify * size)
     for row in np.flatnonzero(trial.probes.usable):
         strangers = set(trial.people[trial.strangers[row]])
-        ranked = matcher.evidence(trial.probes.vectors[row], as_claims, top=len(groups)).ranked
+        ranked = matcher.evidence(trial.probes.vectors[row], as_claims, top=size).ranked
         counts["false"] += sum(m.margin >= 0 and m.person_id in strangers for m in ranked)
         counts["claims"] += len(strangers)
     return counts

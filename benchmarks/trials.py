@@ -12,7 +12,7 @@ from edgeface.decision.records import Evidence, Match, Mode, Reason
 from edgeface.decision.verdict import judge
 from edgeface.model.calibration import Calibration
 from edgeface.model.file import Model
-from edgeface.recognizer.matcher import Rates
+from edgeface.recognizer.matcher import Enrolled, Rates
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,6 +36,12 @@ class Trial:
     @cached_property
     def people(self) -> Any:
         return np.array([*self.groups])
+
+    @cached_property
+    def gallery(self) -> Enrolled:
+        groups = [*self.groups.values()]
+        owners = np.repeat(range(len(groups)), [len(group) for group in groups])
+        return Enrolled([*self.people], owners, self.enrolled.vectors[np.concatenate(groups)])
 
     @cached_property
     def strangers(self) -> Any:
@@ -68,13 +74,11 @@ class Scored:
 
     def __init__(self, trial: Trial, model: Model) -> None:
         self.trial, self.calibration = trial, model.calibration
-        rows = np.concatenate([*trial.groups.values()])
-        self._photos = np.array([len(group) for group in trial.groups.values()])
-        owners, vectors = np.repeat(range(len(self._photos)), self._photos), trial.enrolled.vectors
-        templates = model.fuse(model.project(vectors[rows]), owners)
-        scores = model.scorer(templates)(model.project(trial.probes.vectors))
+        owners, vectors = trial.gallery.owners, trial.gallery.vectors
+        self._photos = np.bincount(owners)
+        scores = model.scorer(trial.gallery.templates(model))(model.project(trial.probes.vectors))
         self.scores = np.where(trial.probes.usable[:, None], scores, -1e9)
-        self._enrolled = np.bincount(owners, np.linalg.norm(vectors[rows], axis=1)) / self._photos
+        self._enrolled = np.bincount(owners, np.linalg.norm(vectors, axis=1)) / self._photos
         self._quality = np.linalg.norm(trial.probes.vectors, axis=1)[:, None]
 
     def thresholds(self, rate: float, calibration: Calibration | None = None) -> Any:
