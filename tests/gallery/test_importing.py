@@ -114,6 +114,10 @@ def test_sync_disables_whoever_is_missing():
     ]
 
 
+def test_a_closing_code_fence_is_skipped_but_a_name_of_backticks_is_not():
+    assert [person.name for person in plan("```\nname,badges\n`,`\n```\n")] == ["`"]
+
+
 texts = st.text(st.sampled_from("=+-@'\";, 0a") | st.characters(), min_size=1, max_size=12)
 
 
