@@ -96,8 +96,7 @@ def float_graph(layers: list[Layer], outputs: tuple[str, ...] = ("vector",)) -> 
             helper.make_node("Mul", [f"conv{i}", f"a{i}"], [f"leak{i}"]),
             helper.make_node("Max", [f"conv{i}", f"leak{i}"], [f"x{i + 1}"]),
         ]
-    # The last layer is two thirds of the weights, and reads each once. In bytes it is smaller and
-    # quicker on any CPU.
+    # The last layer is two thirds of the weights, so it is kept in bytes to save memory.
     weight, constants["scale"], _ = _quantised(dense)
     constants["bias"] = dense.bias
     constants = {name: value.astype(np.float32) for name, value in constants.items()}
