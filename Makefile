@@ -4,8 +4,8 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 export ORT_DISABLE_TELEMETRY := 1
 
-.PHONY: demo test lint test-install test-installer test-arm test-home-assistant model docs \
-	accuracy speed paper scale soak console
+.PHONY: demo test lint test-install test-installer test-vm test-arm test-home-assistant model docs \
+	accuracy speed speed-arm paper scale site soak console
 
 demo: .venv-demo/installed
 	.venv-demo/bin/edgeface demo
@@ -27,6 +27,9 @@ test-install: $(VENV)/installed
 test-installer: $(VENV)/installed
 	$(MAKE) test TESTS=tests/deploy/check_installer.py
 
+test-vm: $(VENV)/installed
+	$(MAKE) test TESTS=tests/deploy/check_vm.py
+
 test-arm: $(VENV)/installed
 	tests/deploy/arm.sh
 
@@ -35,10 +38,10 @@ test-home-assistant:
 
 # These need the public face sets in EDGEFACE_DATA_DIR.
 model: $(VENV)/installed
-	$(BIN)/python -m edgeface.training.shipped "$(EDGEFACE_DATA_DIR)/lfw"
+	$(BIN)/python -m edgeface.training.shipped "$(EDGEFACE_DATA_DIR)"
 
-accuracy speed paper scale soak console: $(VENV)/installed
-	$(BIN)/python -m benchmarks.$@
+accuracy speed speed-arm paper scale site soak console: $(VENV)/installed
+	$(BIN)/python -m benchmarks.$(subst -,_,$@)
 
 docs: $(VENV)/installed
 	$(BIN)/python -m edgeface.cli.reference docs > docs/settings.md

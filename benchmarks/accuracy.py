@@ -17,7 +17,7 @@ from benchmarks.tables import print_markdown, rare
 from benchmarks.trials import Scored, Trial
 from edgeface.decision.options import DecisionOptions
 from edgeface.model.file import Model
-from edgeface.recognizer.promise import Promise
+from edgeface.recognizer.operating_point import OperatingPoint
 
 SETS = ("lfw", "gatech", "orl", "yale-b", "yale-b frontal")
 DRAWS = range(5)
@@ -49,7 +49,7 @@ def every_condition(name: str, precision: str, model: Model) -> Iterator[tuple[s
 
 
 def promise(model: Model, precision: str) -> Iterator[Sequence[str]]:
-    per_attempt = Promise(model, DEFAULTS).per_attempt
+    per_attempt = OperatingPoint(model, DEFAULTS).per_attempt
     for name in SETS:
         totals = {condition: np.zeros(8, int) for condition in CONDITIONS}
         for condition, scored in every_condition(name, precision, model):

@@ -6,7 +6,7 @@ from itertools import islice
 from benchmarks.sets import DATA
 from edgeface.decision.verdict import LIVE_FROM
 from edgeface.model.file import Model
-from edgeface.recognizer.reader import FaceReader
+from edgeface.recognizer.extractor import FeatureExtractor
 from edgeface.settings import load_settings
 from edgeface.vision.face import Image
 from edgeface.vision.images import read_image
@@ -17,7 +17,7 @@ from edgeface.vision.video import video_frames
 
 def liveness(model: Model, precision: str) -> Iterator[Sequence[str]]:
     networks = Networks(load_settings(precision=precision))
-    reader, check = FaceReader(model, networks), LivenessCheck(networks)
+    reader, check = FeatureExtractor(model, networks), LivenessCheck(networks)
     clips = map(video_frames, sorted(DATA.glob("video/signer-*")))
     sources: dict[str, Iterable[Image]] = {
         "gatech photos": map(read_image, DATA.glob("gatech/*/*")),

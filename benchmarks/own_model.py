@@ -14,7 +14,7 @@ from edgeface.decision.records import Reason
 from edgeface.decision.verdict import judge
 from edgeface.model.file import Model
 from edgeface.recognizer.matcher import Matcher, Rates
-from edgeface.recognizer.promise import Promise
+from edgeface.recognizer.operating_point import OperatingPoint
 from edgeface.settings import Settings, load_settings
 from edgeface.training.export import export
 from edgeface.training.options import TrainingOptions
@@ -47,7 +47,7 @@ def own_model(_: Model, precision: str) -> Iterator[Sequence[str]]:
 
 def _accepts(trial: Trial, model: Model, settings: Settings) -> Counter[str]:
     """Members let in by each mode, and every false claim that each photo could make."""
-    size, promise = len(trial.people), Promise(model, settings)
+    size, promise = len(trial.people), OperatingPoint(model, settings)
     promise.require()
     matcher = Matcher(model, promise.guard, SFace(Networks(settings)), trial.gallery)
     counts: Counter[str] = Counter()

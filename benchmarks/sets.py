@@ -12,14 +12,15 @@ import numpy as np
 from joblib import Memory
 
 from benchmarks.stock import Stock
+from edgeface.arrays import Floats
 from edgeface.model.file import Model
 from edgeface.recognizer.batches import in_parallel
-from edgeface.recognizer.reader import FaceReader
+from edgeface.recognizer.extractor import FeatureExtractor
 from edgeface.settings import load_settings
 from edgeface.training.conditions import dark, grey
 from edgeface.training.shipped import lfw_part
 from edgeface.vision.align import tight_face
-from edgeface.vision.face import Floats, Image
+from edgeface.vision.face import Image
 from edgeface.vision.images import find_people, read_image
 from edgeface.vision.networks import REVISION, Networks
 from edgeface.vision.weights import cache_folder
@@ -96,7 +97,7 @@ def _read(data: Path, name: str, condition: str, pipeline: str, revision: int) -
 
 
 def _edgeface(folder: str, precision: str) -> Callable[[Image], Floats | None]:
-    reader = FaceReader(Model(), Networks(load_settings(precision=precision)))
+    reader = FeatureExtractor(Model(), Networks(load_settings(precision=precision)))
 
     def describe(image: Image) -> Floats | None:
         sighting = reader.sight(image, aligned=folder == "yale-b")

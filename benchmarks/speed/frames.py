@@ -55,7 +55,7 @@ def large_gallery(rig: Rig) -> Iterator[Row]:
     recognizer = rig.recognizer(10_000)
     model, matcher = recognizer.model, recognizer.snapshot.matcher
     enrolled = load_enrolled(
-        recognizer.gallery, recognizer.reader, {p.id for p in recognizer.roster}
+        recognizer.gallery, recognizer.extractor, {p.id for p in recognizer.roster}
     )
     templates, probes = enrolled.templates(model), enrolled.vectors[:: len(enrolled.vectors) // 9]
     # An SVM's support vectors alone give the same SVM again.
@@ -65,7 +65,7 @@ def large_gallery(rig: Rig) -> Iterator[Row]:
 
     def search(turn: int) -> None:
         ours.append(
-            matcher.evidence(probes[turn], recognizer.promise.per_photo).ranked[0].person_id
+            matcher.evidence(probes[turn], recognizer.operating_point.per_photo).ranked[0].person_id
         )
 
     def scikit_learn(turn: int) -> None:

@@ -45,7 +45,7 @@ class Rig:
                 vectors = (rng.normal(size=128) + rng.normal(0, 0.5, (3, 128))).astype("<f4")
                 cached = dict(zip("abc", map(np.ndarray.tobytes, vectors), strict=True))
                 recognizer.gallery.add_faces(
-                    f"person {number}", faces, cached, recognizer.reader.key
+                    f"person {number}", faces, cached, recognizer.extractor.key
                 )
         recognizer.refresh()
         return recognizer

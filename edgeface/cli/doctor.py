@@ -8,9 +8,9 @@ from typing import Annotated
 from typer import Exit, Option
 
 from edgeface.cli.flags import Config, Json, ModelPath, StateDir, WeightsDir
-from edgeface.cli.text import printable
 from edgeface.doctor.finding import Finding
 from edgeface.settings import Settings, SettingsError, load_settings
+from edgeface.tables import printable
 
 _MARGIN = " " * 20
 

@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Exit, Option
 
 from edgeface.cli.flags import Aligned, Config, ModelPath, StateDir, WeightsDir
-from edgeface.cli.text import printable
 from edgeface.errors import EdgefaceError
 from edgeface.recognizer.checks import Check
 from edgeface.recognizer.guidance import PATIENCE_S, look_alike_warning, pose_to_ask_for
+from edgeface.tables import printable
 
 if TYPE_CHECKING:
     from edgeface.recognizer.api import Recognizer

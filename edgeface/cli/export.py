@@ -45,12 +45,12 @@ def export(
     with needs_extra("train"):
         from edgeface.evaluation.summary import describe_export
         from edgeface.model.file import Model
-        from edgeface.recognizer.promise import Promise
+        from edgeface.recognizer.operating_point import OperatingPoint
         from edgeface.training import export as training
 
     calibration_faces = training.export(faces, output, options, settings, aligned, held_out, say)
     model = Model(output)
-    promise = Promise(model, settings)
+    promise = OperatingPoint(model, settings)
     rate = min(settings.verify_false_accept_rate, settings.identify_false_accept_rate)
     advice = UNSUPPORTED if not promise.kept else GUARDED if promise.guard else ""
     print(*describe_export(model, calibration_faces, advice.format(rate=rate)), sep="\n")

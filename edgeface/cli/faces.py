@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Exit, Option
 
 from edgeface.cli.flags import Aligned, Config, Json, ModelPath, StateDir, WeightsDir
-from edgeface.cli.text import printable
 from edgeface.decision.reasons import IN_WORDS
 from edgeface.decision.records import Reason
 from edgeface.errors import EdgefaceError
+from edgeface.tables import printable
 
 if TYPE_CHECKING:
     from edgeface.recognizer.api import PhotoDecision, Recognizer

@@ -9,12 +9,12 @@ import typer
 from typer import Argument, Option
 
 from edgeface.cli.flags import Config, Csv, DryRun, Json, StateDir, Yes
-from edgeface.cli.table import print_table
 from edgeface.errors import EdgefaceError
 from edgeface.gallery.changes import Changes, as_dict, as_text, changed, describe_change
 from edgeface.gallery.dates import DateOrder, parse_date
 from edgeface.gallery.hours import parse_hours
 from edgeface.gallery.people import Person, Roster, clean_badges
+from edgeface.tables import print_table
 
 if TYPE_CHECKING:
     from edgeface.gallery.store import Gallery

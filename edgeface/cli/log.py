@@ -10,10 +10,10 @@ from typing import Annotated, Any
 from typer import Option
 
 from edgeface.cli.flags import Config, Csv, StateDir
-from edgeface.cli.table import print_table
 from edgeface.decision.records import Reason
 from edgeface.errors import EdgefaceError
 from edgeface.gallery.dates import parse_moment
+from edgeface.tables import print_table
 
 _TABLE_ROWS = 100
 _HEADINGS = ("time", "device", "mode", "decision", "reason", "person", "score", "threshold")

@@ -10,7 +10,8 @@ from pydantic import ValidationError
 from edgeface.console.hosts import host_name, is_everywhere, with_port
 from edgeface.console.switch import setup_file
 from edgeface.errors import EdgefaceError
-from edgeface.gallery.private import keep_private, make_state_dir, replacing
+from edgeface.files import replacing
+from edgeface.gallery.private import keep_private, make_state_dir
 from edgeface.options import Options
 
 

@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING
 
 from edgeface.console.switch import setup_file
 from edgeface.daemon.parts import Parts
-from edgeface.daemon.trouble import Trouble
 from edgeface.errors import EdgefaceError, needs_extra
+from edgeface.faults import FaultState
 from edgeface.gallery.log import DecisionLog
 from edgeface.vision.face import Image
 
@@ -37,7 +37,7 @@ class Console:
         self._watched = [self._file]
         self._seen = _stamps([])
         self._problem: str | None = None
-        self._trouble = Trouble("The console")
+        self._fault = FaultState("The console")
         self._stopping = threading.Event()
         self._thread = threading.Thread(target=self._follow, name="console switch", daemon=True)
 
@@ -74,7 +74,7 @@ class Console:
             if self._problem != told:
                 logger.error("The console is not running. %s", error)
         except Exception as error:
-            self._trouble.note(error)
+            self._fault.note(error)
 
     def _serve(self) -> None:
         from edgeface.console.setup import read_setup
@@ -103,7 +103,7 @@ class Console:
             self._view,
             self._frames,
             self._findings,
-            self._trouble.note,
+            self._fault.note,
         )
 
     def _view(self) -> "View":

@@ -12,9 +12,9 @@ from edgeface.daemon.health import Health
 from edgeface.daemon.latest import Latest
 from edgeface.daemon.recorder import Recorder
 from edgeface.daemon.refresher import Refresher
-from edgeface.daemon.trouble import Trouble
 from edgeface.decision.issuer import Issuer
 from edgeface.decision.records import Reason
+from edgeface.faults import FaultState
 from edgeface.gallery.clock import clock_is_set
 from edgeface.gallery.log import DecisionLog
 from edgeface.mqtt.link import Link
@@ -49,13 +49,13 @@ class Parts:
             checks_liveness=settings.liveness != "off",
         )
         self.latest = Latest()
-        self.looking = Trouble("Looking at a frame")
+        self.looking = FaultState("Looking at a frame")
         self.counts = {"accepts": 0, "rejects": 0}
         self._started = time.monotonic()
 
     def fault(self) -> Reason | None:
         """An unreadable gallery counts, since someone may have been removed from it."""
-        if self.link.twin or self.refresher.trouble.problem:
+        if self.link.twin or self.refresher.fault.problem:
             return Reason.ERROR
         return Reason.CAMERA_DOWN if self.camera.down else None
 
@@ -64,8 +64,8 @@ class Parts:
             "camera": self.camera.problem,
             "broker": self.link.problem,
             "twin": TWIN if self.link.twin else None,
-            "gallery": self.refresher.trouble.problem,
-            "disk": self.recorder.trouble.problem,
+            "gallery": self.refresher.fault.problem,
+            "disk": self.recorder.fault.problem,
             "clock": None if clock_is_set() else CLOCK,
             "recognizer": self.looking.problem,
         }

@@ -3,8 +3,8 @@
 import queue
 import threading
 
-from edgeface.daemon.trouble import Trouble
 from edgeface.decision.moment import Ruling
+from edgeface.faults import FaultState
 from edgeface.gallery.log import DecisionLog
 
 MOST_WAITING = 2000
@@ -18,7 +18,7 @@ class Recorder:
     """While the log cannot be written, decisions wait in memory and go in once it can."""
 
     def __init__(self, log: DecisionLog) -> None:
-        self.trouble = Trouble("Writing the log")
+        self.fault = FaultState("Writing the log")
         self.dropped = 0
         self._log = log
         self._waiting: queue.SimpleQueue[Ruling | None] = queue.SimpleQueue()
@@ -52,7 +52,7 @@ class Recorder:
         try:
             self._log.append(ruling.decision, ruling.about)
         except Exception as error:
-            self.trouble.note(error)
+            self.fault.note(error)
             return False
-        self.trouble.clear()
+        self.fault.clear()
         return True

@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Callable
 
-from edgeface.daemon.trouble import Trouble
+from edgeface.faults import FaultState
 from edgeface.gallery.database import BusyError
 
 EVERY_S = 0.25
@@ -11,7 +11,7 @@ EVERY_S = 0.25
 
 class Refresher:
     def __init__(self, refresh: Callable[[], object]) -> None:
-        self.trouble = Trouble("Reading the gallery")
+        self.fault = FaultState("Reading the gallery")
         self._refresh = refresh
         self._stopping = threading.Event()
         self._thread = threading.Thread(target=self._keep_fresh, name="gallery", daemon=True)
@@ -30,6 +30,6 @@ class Refresher:
             except BusyError:
                 continue  # a writer has not committed yet, so what was last read still holds
             except Exception as error:
-                self.trouble.note(error)
+                self.fault.note(error)
             else:
-                self.trouble.clear()
+                self.fault.clear()

@@ -99,6 +99,7 @@ class Claims:
             moment.wall,
             claimed=person.name if person else None,
             request=claim.request,
+            claim_signed=claim.signed,
             visit=hearing.visit if hearing else None,
             faces=hearing.faces if hearing else 0,
             latency_s=moment.monotonic - claim.received,

@@ -11,6 +11,7 @@ IN_WORDS: dict[Reason, str] = {
     Reason.TOO_SMALL: "The face is too small. Come closer.",
     Reason.BLURRED: "The face is blurred. Hold still, or check the focus.",
     Reason.TURNED_AWAY: "The face is turned away. Look at the camera.",
+    Reason.FACE_COVERED: "Part of the face is covered. Take off sunglasses or a mask.",
     Reason.MULTIPLE_FACES: "Several faces are in view, and none is clearly nearest.",
     Reason.AMBIGUOUS: "The face could be another enrolled person's.",
     Reason.NOT_ENROLLED: "That person or badge is not enrolled, or nobody is.",

@@ -19,6 +19,7 @@ class Reason(StrEnum):
     TOO_SMALL = "too_small"
     BLURRED = "blurred"
     TURNED_AWAY = "turned_away"
+    FACE_COVERED = "face_covered"
     MULTIPLE_FACES = "multiple_faces"
     AMBIGUOUS = "ambiguous"
     NOT_ENROLLED = "not_enrolled"
@@ -43,6 +44,7 @@ class Claim:
     badge: str | None = None
     expires: datetime | None = None
     malformed: bool = False
+    signed: bool = False  # it carried a valid signature
 
 
 @dataclass(frozen=True)
@@ -111,6 +113,8 @@ class Decision:
     latency_ms: int = 0
     time: datetime
     expires: datetime
+    claim_signed: bool | None = None
+    signature: str | None = None  # added on publishing
 
     @property
     def accepted(self) -> bool:
@@ -119,6 +123,22 @@ class Decision:
     def as_dict(self) -> dict[str, Any]:
         """The decision in JSON's types."""
         return asdict(self) | {"time": timestamp(self.time), "expires": timestamp(self.expires)}
+
+
+@dataclass(frozen=True, kw_only=True)
+class VisitReport:
+    """Who came, once for each stay in view. It names a refused member too: never for a lock."""
+
+    visit: str
+    outcome: Literal["known", "stranger", "unclear"]
+    person: str | None = None
+    person_id: str | None = None
+    liveness: Liveness | None = None
+    reason: Reason  # `match` if they were accepted, or else why not
+    time: datetime
+
+    def as_dict(self) -> dict[str, Any]:
+        return asdict(self) | {"time": timestamp(self.time)}
 
 
 def timestamp(moment: datetime) -> str:

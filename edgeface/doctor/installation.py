@@ -12,7 +12,7 @@ from edgeface.gallery.database import DamagedError, StorageError
 from edgeface.gallery.store import Gallery
 from edgeface.model.file import Model
 from edgeface.recognizer.api import Recognizer
-from edgeface.recognizer.promise import Promise
+from edgeface.recognizer.operating_point import OperatingPoint
 from edgeface.settings import Settings
 from edgeface.vision.finder import Detector, open_detector
 from edgeface.vision.networks import Networks
@@ -34,7 +34,7 @@ def check_config(settings: Settings) -> Iterator[Finding]:
 def check_model(settings: Settings, recognizer: Recognizer | None) -> Iterator[Finding]:
     """Raises if the model cannot be read."""
     model = recognizer.model if recognizer else Model(settings.model)
-    promise = recognizer.promise if recognizer else Promise(model, settings)
+    promise = recognizer.operating_point if recognizer else OperatingPoint(model, settings)
     text = f"Model {model.id} supports false-accept rates down to {promise.strictest_rate:g}."
     if promise.kept:
         yield Finding("model", "ok", text)
@@ -54,7 +54,7 @@ def check_weights(
 ) -> tuple[Finding, Detector | None]:
     """Also gives the detector, if it opens."""
     if recognizer:
-        return Finding("weights", "ok", "The networks are loaded."), recognizer.reader.detector
+        return Finding("weights", "ok", "The networks are loaded."), recognizer.extractor.detector
     model, networks = Model(settings.model), Networks(settings, download=False)
     wanted = weights_for(model.face_space, model.detector, settings.liveness != "off")
     try:

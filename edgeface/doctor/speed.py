@@ -65,7 +65,7 @@ def precision_advice(stages_ms: dict[str, float], used: str) -> Finding | None:
 
 
 def _stages(recognizer: Recognizer) -> Iterator[Stage]:
-    settings, reader = recognizer.settings, recognizer.reader
+    settings, reader = recognizer.settings, recognizer.extractor
     frame = _wall(settings.width_px, settings.height_px)
     face = tight_face(frame[:FACE_PX, :FACE_PX])
     gate, tracker = MotionGate(), Tracker(reader.detector, settings.min_face_px)
@@ -89,7 +89,7 @@ def _stages(recognizer: Recognizer) -> Iterator[Stage]:
 
 
 def _scoring(recognizer: Recognizer, people: int) -> Stage:
-    space, promise = recognizer.reader.space, recognizer.promise
+    space, promise = recognizer.extractor.space, recognizer.operating_point
     vectors = np.random.default_rng(0).normal(size=(people, space.width)).astype(np.float32)
     enrolled = Enrolled([str(row) for row in range(people)], np.arange(people), vectors)
     matcher = Matcher(recognizer.model, promise.guard, space, enrolled)

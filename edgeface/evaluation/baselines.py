@@ -8,7 +8,8 @@ import numpy as np
 from sklearn.metrics.pairwise import euclidean_distances
 from sklearn.svm import SVC
 
-from edgeface.model.scoring import Floats, Indices, Scorer, Scoring, fuse
+from edgeface.arrays import Floats, Indices
+from edgeface.model.scoring import Scorer, Scoring, fuse
 from edgeface.training.projection import Projection
 
 NEAREST_OTHERS = 200  # farther photos would not be support vectors of a person's own SVM

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
+from edgeface.arrays import Indices
 from edgeface.evaluation.baselines import beside_baselines
 from edgeface.evaluation.figures import person_weights
 from edgeface.evaluation.listed import measure_listed
@@ -20,7 +21,7 @@ from edgeface.evaluation.scores_file import ScoresFile
 from edgeface.evaluation.seen import screen
 from edgeface.evaluation.thresholds import at_thresholds
 from edgeface.model.file import Model
-from edgeface.model.scoring import Indices, Scoring
+from edgeface.model.scoring import Scoring
 from edgeface.training.chunks import Say
 from edgeface.training.convert import read_projection
 from edgeface.training.faces import FaceSet

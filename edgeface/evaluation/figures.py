@@ -9,9 +9,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from edgeface.arrays import Floats, Indices
 from edgeface.evaluation.rates import Roc, roc_from_counts, steps
 from edgeface.evaluation.trials import Trials
-from edgeface.model.scoring import Floats, Indices
 
 FALSE_ACCEPT_RATES = {"1e-2": 1e-2, "1e-3": 1e-3, "1e-4": 1e-4, "1e-5": 1e-5}
 RESAMPLES = 200

@@ -5,13 +5,14 @@ from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 
+from edgeface.arrays import Floats, Indices
 from edgeface.errors import EdgefaceError
 from edgeface.evaluation.figures import resample_roc, resample_share
 from edgeface.evaluation.lists import ListedPair
 from edgeface.evaluation.measure import Measured
 from edgeface.evaluation.rates import right_across_folds
 from edgeface.evaluation.trials import Trials
-from edgeface.model.scoring import Floats, Indices, Scoring
+from edgeface.model.scoring import Scoring
 from edgeface.training.faces import FaceSet
 
 NO_FACE = -1

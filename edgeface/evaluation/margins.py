@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
+from edgeface.arrays import Floats
 from edgeface.evaluation.plots import DIFFERENT, SAME, canvas
 from edgeface.evaluation.study import Plane
-from edgeface.model.scoring import Floats
 from edgeface.training.svm import Svm
 
 AXES = ("Difference in one feature", "Difference in another")

@@ -5,13 +5,14 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from edgeface.arrays import Floats, Indices
 from edgeface.errors import EdgefaceError
 from edgeface.evaluation.baselines import MAX_VOTING_PEOPLE, one_versus_one, per_person_svm
 from edgeface.evaluation.figures import FALSE_ACCEPT_RATES, resample_roc, resample_share
 from edgeface.evaluation.protocols import Split
 from edgeface.evaluation.rates import ranks
 from edgeface.evaluation.trials import Trials, all_pairs, doubted, from_matrix
-from edgeface.model.scoring import Floats, Indices, Scoring
+from edgeface.model.scoring import Scoring
 from edgeface.training.people import count_people
 
 OPEN_SET_RATES = {"1e-1": 1e-1, "1e-2": 1e-2, "1e-3": 1e-3}

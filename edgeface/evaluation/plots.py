@@ -8,10 +8,10 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
+from edgeface.arrays import Floats
 from edgeface.evaluation.measure import CURVE_RATES
 from edgeface.evaluation.trials import Trials
 from edgeface.evaluation.wording import METHODS
-from edgeface.model.scoring import Floats
 from edgeface.training.projection import Projection
 from edgeface.vision.spaces import pixels_picture
 

@@ -5,9 +5,9 @@ from fnmatch import fnmatchcase
 
 import numpy as np
 
+from edgeface.arrays import Indices
 from edgeface.errors import EdgefaceError
 from edgeface.evaluation.options import EvaluationOptions
-from edgeface.model.scoring import Indices
 from edgeface.training.faces import FaceSet
 from edgeface.training.options import TrainingOptions
 from edgeface.training.pairs import in_turns, photos_by_person

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from edgeface.model.scoring import Floats, Indices
+from edgeface.arrays import Floats, Indices
 
 
 @dataclass(frozen=True)

@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
+from edgeface.arrays import Floats
 from edgeface.evaluation.figures import Figure, figure
 from edgeface.evaluation.measure import Measured
 from edgeface.evaluation.protocols import Split
 from edgeface.evaluation.thresholds import AtThreshold
 from edgeface.evaluation.trials import Trials
-from edgeface.model.scoring import Floats
 from edgeface.training.options import TrainingOptions
 from edgeface.training.projection import Projection
 

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 from joblib import Parallel, delayed
 
+from edgeface.arrays import Floats
 from edgeface.evaluation.baselines import beside_baselines
 from edgeface.evaluation.measure import gallery_scores
 from edgeface.evaluation.protocols import Split
 from edgeface.evaluation.rates import ranks
-from edgeface.model.scoring import Floats
 from edgeface.training.fit import fit
 from edgeface.training.options import TrainingOptions
 from edgeface.training.pairs import choose_pairs

@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from edgeface.arrays import Floats
 from edgeface.evaluation.figures import FALSE_ACCEPT_RATES
 from edgeface.evaluation.trials import Trials
 from edgeface.model.calibration import Calibration
-from edgeface.model.scoring import Floats
 
 
 @dataclass(frozen=True)

@@ -4,8 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from edgeface.arrays import Floats, Indices
 from edgeface.evaluation.rates import Roc, roc
-from edgeface.model.scoring import Floats, Indices, Scoring
+from edgeface.model.scoring import Scoring
 from edgeface.training.pairs import count_different
 
 PHOTOS_PER_BLOCK = 500

@@ -7,10 +7,11 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from edgeface.errors import EdgefaceError
+from edgeface.files import replacing
 from edgeface.gallery import tables
 from edgeface.gallery.database import Database
 from edgeface.gallery.people import Person, Roster
-from edgeface.gallery.private import keep_private, replacing
+from edgeface.gallery.private import keep_private
 from edgeface.gallery.store import Gallery
 
 _BACKUP = replace(tables.GALLERY, kind="backup", if_damaged="Use another backup.")

@@ -12,7 +12,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from edgeface.errors import EdgefaceError
-from edgeface.gallery.private import keep_private, make_state_dir, opened_folder, replacing
+from edgeface.files import opened_folder, replacing
+from edgeface.gallery.private import keep_private, make_state_dir
 
 
 class StorageError(EdgefaceError):

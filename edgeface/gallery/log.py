@@ -34,7 +34,8 @@ LOG = Format(
 )
 
 FIELDS = (*(field.name for field in fields(Decision)), "about", "about_id")
-_STORED = [f.name for f in fields(Decision) if f.name not in ("claimed", "person", "person_id")]
+_NOT_STORED = ("claimed", "person", "person_id", "claim_signed", "signature")
+_STORED = [f.name for f in fields(Decision) if f.name not in _NOT_STORED]
 _JUNK = {Reason.BAD_REQUEST, Reason.NOT_ENROLLED, Reason.BUSY}
 _TENTHS = {"judged": 8, "unjudged": 1, "junk": 1}  # each queue's share of the rows
 _PAGE_ROWS = 2000

@@ -2,9 +2,7 @@
 
 import os
 import stat
-import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from pathlib import Path
 
 
@@ -34,29 +32,3 @@ def keep_private(file: Path) -> None:
         is_ours = os.geteuid() == status.st_uid and status.st_nlink == 1
         if is_ours and folder.st_uid not in (0, status.st_uid):
             os.chown(file, folder.st_uid, folder.st_gid, follow_symlinks=False)
-
-
-@contextmanager
-def replacing(file: Path) -> Iterator[Path]:
-    """An empty owner-only file to fill, which then takes the place of `file` whole, or never."""
-    handle, name = tempfile.mkstemp(dir=file.parent, prefix=f"{file.name}.", suffix=".part")
-    draft = Path(name)
-    try:
-        os.fchmod(handle, 0o600)
-        yield draft
-        os.fsync(handle)
-        draft.replace(file)
-        with opened_folder(file.parent) as folder:
-            os.fsync(folder)
-    finally:
-        os.close(handle)
-        draft.unlink(missing_ok=True)
-
-
-@contextmanager
-def opened_folder(folder: Path) -> Iterator[int]:
-    handle = os.open(folder, os.O_RDONLY)
-    try:
-        yield handle
-    finally:
-        os.close(handle)

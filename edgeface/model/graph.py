@@ -3,8 +3,9 @@
 import numpy as np
 import onnxruntime
 
+from edgeface.arrays import Floats, Indices
 from edgeface.model.rbf import Rbf
-from edgeface.model.scoring import Floats, Indices, Scorer, fuse, pairwise_scorer
+from edgeface.model.scoring import Scorer, fuse, pairwise_scorer
 
 RBF_OUTPUTS = ["support_vectors", "coefficients", "intercept", "gamma"]
 

@@ -11,7 +11,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from edgeface.model.scoring import PAIRS_PER_BLOCK, Floats, Scorer
+from edgeface.arrays import Floats
+from edgeface.model.scoring import PAIRS_PER_BLOCK, Scorer
 
 # float32 underflows near exp(-87). Past this scale, terms that were lost there could matter.
 LARGEST_LOG_SCALE = 60.0

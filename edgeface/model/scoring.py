@@ -1,13 +1,12 @@
 """What every scorer of faces shares. Higher scores mean more alike."""
 
 from collections.abc import Callable
-from typing import Any, Protocol
+from typing import Protocol
 
 import numpy as np
-from numpy.typing import NDArray
 
-Floats = NDArray[np.floating[Any]]
-Indices = NDArray[np.integer[Any]]
+from edgeface.arrays import Floats, Indices
+
 Scorer = Callable[[Floats], Floats]
 """Probes [M,K] to their scores [M,P] against a fixed gallery of P templates."""
 

@@ -21,9 +21,9 @@ from edgeface.recognizer.batches import in_parallel
 from edgeface.recognizer.candidates import offers_from, offers_from_frames
 from edgeface.recognizer.checks import Check
 from edgeface.recognizer.enrolment import Enroller, Enrolment, Outcome
+from edgeface.recognizer.extractor import FeatureExtractor, Photo, Sighting, open_photo
 from edgeface.recognizer.matcher import Matcher
-from edgeface.recognizer.promise import Promise
-from edgeface.recognizer.reader import FaceReader, Photo, Sighting, open_photo
+from edgeface.recognizer.operating_point import OperatingPoint
 from edgeface.recognizer.templates import load_enrolled
 from edgeface.settings import Settings, load_settings
 from edgeface.vision.face import Image
@@ -54,10 +54,10 @@ class Recognizer:
     def __init__(self, settings: Settings | None = None, download: bool = True) -> None:
         self.settings = settings or load_settings()
         self.model = Model(self.settings.model)
-        self.promise = Promise(self.model, self.settings)
+        self.operating_point = OperatingPoint(self.model, self.settings)
         networks = Networks(self.settings, download)
         networks.prepare(weights_for(self.model.face_space, self.model.detector))
-        self.reader = FaceReader(self.model, networks)
+        self.extractor = FeatureExtractor(self.model, networks)
         self.gallery = Gallery(self.settings.state_dir)
         self._issuer = Issuer("photo", self.model.id, valid_s=self.settings.decision_valid_s)
         self._snapshot: Snapshot | None = None
@@ -105,7 +105,7 @@ class Recognizer:
     ) -> Enrolment:
         """Keep a few good, varied frames from a camera. Each comes with its time in seconds."""
         clean_name(name)
-        offers = offers_from_frames(self.reader, "camera", frames, guide=guide)
+        offers = offers_from_frames(self.extractor, "camera", frames, guide=guide)
         return self._enroller().enroll(name, offers, _checks(allow))
 
     def verify(self, name: str, photo: Photo, *, aligned: bool = False) -> PhotoDecision:
@@ -140,7 +140,7 @@ class Recognizer:
         return in_parallel(decide, files)
 
     def require_calibrated(self) -> None:
-        self.promise.require()
+        self.operating_point.require()
 
     @property
     def snapshot(self) -> Snapshot:
@@ -157,13 +157,15 @@ class Recognizer:
             revision = self.gallery.revision()
             if self._snapshot is None or revision != self._snapshot.revision:
                 roster = self.gallery.roster()
-                enrolled = load_enrolled(self.gallery, self.reader, {each.id for each in roster})
-                matcher = Matcher(self.model, self.promise.guard, self.reader.space, enrolled)
+                enrolled = load_enrolled(self.gallery, self.extractor, {each.id for each in roster})
+                matcher = Matcher(
+                    self.model, self.operating_point.guard, self.extractor.space, enrolled
+                )
                 self._snapshot = Snapshot(revision, roster, matcher)
             return self._snapshot
 
     def _enroller(self) -> Enroller:
-        return Enroller(self.gallery, self.reader, self.promise.shipped)
+        return Enroller(self.gallery, self.extractor, self.operating_point.shipped)
 
     def _enroll_all(
         self,
@@ -174,7 +176,9 @@ class Recognizer:
     ) -> Iterator[Enrolment]:
         enroller, checks = self._enroller(), _checks(allow)
         photos = (photo for theirs in people.values() for photo in theirs)
-        read = in_parallel(lambda photo: offers_from(self.reader, photo, aligned), photos, workers)
+        read = in_parallel(
+            lambda photo: offers_from(self.extractor, photo, aligned), photos, workers
+        )
         for name, theirs in people.items():
             offers = [offer for offers in islice(read, len(theirs)) for offer in offers]
             try:
@@ -190,11 +194,13 @@ class Recognizer:
         mode: Mode = "identify" if name is None else "verify"
         image, snapshot = open_photo(photo), self.refresh()
         claimed = None if name is None else snapshot.roster.by_name(name)
-        sighting, evidence = self.reader.sight(image, aligned), None
+        sighting, evidence = self.extractor.sight(image, aligned), None
         if sighting:
-            vector = self.reader.vector(image, sighting.face)
+            vector = self.extractor.vector(image, sighting.face)
             person_id = claimed.id if claimed else None
-            evidence = snapshot.matcher.evidence(vector, self.promise.per_photo, person_id, top)
+            evidence = snapshot.matcher.evidence(
+                vector, self.operating_point.per_photo, person_id, top
+            )
         now = datetime.now(UTC)
         verdict = self._verdict(mode, claimed, sighting, evidence)
         decision = self._issuer.decision(
@@ -223,10 +229,10 @@ class Recognizer:
         if not sighting or not evidence:
             return Verdict(Reason.NO_FACE)
         verdict = judge(mode, [evidence])
-        if verdict.match and not self.promise.kept:
+        if verdict.match and not self.operating_point.kept:
             return Verdict(Reason.UNCALIBRATED, verdict.match, frames=1)
         if verdict.match and sighting.flaw:
-            return Verdict(Reason(sighting.flaw.reason), verdict.match, frames=1)
+            return Verdict(sighting.flaw.reason, verdict.match, frames=1)
         return verdict
 
 

@@ -7,12 +7,13 @@ from pathlib import Path
 
 import numpy as np
 
+from edgeface.arrays import Floats
 from edgeface.errors import EdgefaceError
 from edgeface.gallery.store import StoredFace
 from edgeface.model.scoring import unit
 from edgeface.recognizer import crops
-from edgeface.recognizer.reader import FaceReader, Photo, name_of, open_photo
-from edgeface.vision.face import Floats, Image
+from edgeface.recognizer.extractor import FeatureExtractor, Photo, name_of, open_photo
+from edgeface.vision.face import Image
 from edgeface.vision.quality import Flaw
 from edgeface.vision.video import is_video, video_frames
 
@@ -47,29 +48,31 @@ class Unusable:
 Offer = Candidate | Unusable
 
 
-def offers_from(reader: FaceReader, photo: Photo, aligned: bool) -> list[Offer]:
+def offers_from(extractor: FeatureExtractor, photo: Photo, aligned: bool) -> list[Offer]:
     """One for a photo, a few for a video."""
     source = name_of(photo)
     try:
         if isinstance(photo, str | Path) and is_video(Path(photo)):
             frames = takewhile(lambda frame: frame[0] < LONGEST_VIDEO_S, video_frames(Path(photo)))
-            return offers_from_frames(reader, source, frames, aligned)
-        return [offer(reader, source, open_photo(photo), aligned)]
+            return offers_from_frames(extractor, source, frames, aligned)
+        return [offer(extractor, source, open_photo(photo), aligned)]
     except EdgefaceError as error:
         return [Unusable(source, str(error).removeprefix(source).strip())]
 
 
-def offer(reader: FaceReader, source: str, image: Image, aligned: bool) -> Offer:
-    sighting = reader.sight(image, aligned)
+def offer(extractor: FeatureExtractor, source: str, image: Image, aligned: bool) -> Offer:
+    sighting = extractor.sight(image, aligned)
     if sighting is None:
         return Unusable(source, "no face found: show the whole face, upright and lit")
     crop, face = crops.cut_out(sighting)
     stored = crops.stored_face(crop, face, sighting.detector, crops.digest(image))
-    return Candidate(source, stored, reader.vector(crop, face), sighting.contested, sighting.flaw)
+    return Candidate(
+        source, stored, extractor.vector(crop, face), sighting.contested, sighting.flaw
+    )
 
 
 def offers_from_frames(
-    reader: FaceReader,
+    extractor: FeatureExtractor,
     source: str,
     frames: Iterable[tuple[float, Image]],
     aligned: bool = False,
@@ -79,7 +82,7 @@ def offers_from_frames(
     good: list[Candidate] = []
     best_bad: Offer = Unusable(source, "no pictures came")
     for seconds, image in _spaced(frames):
-        seen = offer(reader, f"{source} at {seconds:.1f} s", image, aligned)
+        seen = offer(extractor, f"{source} at {seconds:.1f} s", image, aligned)
         if isinstance(seen, Candidate) and not seen.advice:
             good.append(seen)
         elif not isinstance(best_bad, Candidate):
@@ -87,7 +90,7 @@ def offers_from_frames(
         guide(len(good) / ENOUGH_FRAMES, seen.advice)
         if len(good) == ENOUGH_FRAMES:
             break
-    return [*_varied(reader, good)] or [best_bad]
+    return [*_varied(extractor, good)] or [best_bad]
 
 
 def _spaced(frames: Iterable[tuple[float, Image]]) -> Iterator[tuple[float, Image]]:
@@ -98,10 +101,10 @@ def _spaced(frames: Iterable[tuple[float, Image]]) -> Iterator[tuple[float, Imag
             yield seconds, image
 
 
-def _varied(reader: FaceReader, good: list[Candidate]) -> list[Candidate]:
+def _varied(extractor: FeatureExtractor, good: list[Candidate]) -> list[Candidate]:
     """The best, then again and again the least like those kept, from the better two thirds."""
     good = list({each.face.digest: each for each in good}.values())
-    good.sort(key=lambda each: -float(reader.space.quality(each.vector)))
+    good.sort(key=lambda each: -float(extractor.space.quality(each.vector)))
     good = good[: max(2 * len(good) // 3, KEPT_FRAMES)]
     if len(good) <= KEPT_FRAMES:
         return good

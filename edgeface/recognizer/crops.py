@@ -5,11 +5,12 @@ import hashlib
 import cv2
 import numpy as np
 
+from edgeface.arrays import Floats
 from edgeface.errors import EdgefaceError
 from edgeface.gallery.store import StoredFace
-from edgeface.recognizer.reader import FaceReader, Sighting
+from edgeface.recognizer.extractor import FeatureExtractor, Sighting
 from edgeface.vision.align import shrink
-from edgeface.vision.face import Face, Floats, Image
+from edgeface.vision.face import Face, Image
 
 LARGEST_FACE_PX = 160  # face networks see about 100
 CROP_IN_FACES = 2.0
@@ -44,11 +45,11 @@ def stored_crop(stored: StoredFace) -> Image:
     return crop
 
 
-def stored_vector(reader: FaceReader, stored: StoredFace) -> Floats:
+def stored_vector(extractor: FeatureExtractor, stored: StoredFace) -> Floats:
     crop = stored_crop(stored)
     x, y, width, height = stored.box
     face = Face((x, y, width, height), np.reshape(stored.landmarks, (5, 2)))
-    if stored.detector not in (reader.detector_name, "aligned"):
+    if stored.detector not in (extractor.detector_name, "aligned"):
         # Each detector has its own idea of the landmarks, and probes will come with this one's.
-        face = reader.detector.confirm(crop, face) or face
-    return reader.vector(crop, face)
+        face = extractor.detector.confirm(crop, face) or face
+    return extractor.vector(crop, face)

@@ -6,14 +6,14 @@ from typing import Literal
 
 import numpy as np
 
+from edgeface.arrays import Floats
 from edgeface.gallery.people import Person, clean_name, name_key
 from edgeface.gallery.store import Gallery
 from edgeface.model.file import Model
 from edgeface.recognizer.candidates import Candidate, Offer
 from edgeface.recognizer.checks import Check
-from edgeface.recognizer.reader import FaceReader
+from edgeface.recognizer.extractor import FeatureExtractor
 from edgeface.recognizer.templates import load_enrolled
-from edgeface.vision.face import Floats
 
 MOST_FACES = 200
 DUPLICATE_RATE = 1e-4  # of two different people being called one, for a whole gallery
@@ -47,11 +47,11 @@ class Enroller:
     `judge` compares faces. Without one, as with `pixels`, the checks that need it are skipped.
     """
 
-    def __init__(self, gallery: Gallery, reader: FaceReader, judge: Model | None) -> None:
-        self._gallery, self._reader, self._judge = gallery, reader, judge
+    def __init__(self, gallery: Gallery, extractor: FeatureExtractor, judge: Model | None) -> None:
+        self._gallery, self._extractor, self._judge = gallery, extractor, judge
         self._people = {name_key(person.name): person for person in gallery.roster()}
         keys = {person.id: key for key, person in self._people.items()}
-        enrolled = load_enrolled(gallery, reader, keys)
+        enrolled = load_enrolled(gallery, extractor, keys)
         order = np.argsort(enrolled.owners, kind="stable")
         groups = np.split(enrolled.vectors[order], np.bincount(enrolled.owners).cumsum())
         self._vectors = {keys[i]: group for i, group in zip(enrolled.ids, groups, strict=False)}
@@ -123,7 +123,7 @@ class Enroller:
         probe = _template(self._judge, vectors)
         nearness = self._templates[: len(self._keys)] @ probe[0]
         rows = np.argsort(-nearness)[:NEAREST]
-        quality = self._reader.space.quality
+        quality = self._extractor.space.quality
         names = []
         for row, score in zip(rows, self._judge.score(self._templates[rows], probe), strict=True):
             theirs = self._vectors[other := self._keys[row]]
@@ -137,7 +137,7 @@ class Enroller:
         """Returns the person's look-alikes."""
         cached = {each.face.digest: each.vector.tobytes() for each in faces}
         stored = [each.face for each in faces]
-        self._people[key] = self._gallery.add_faces(name, stored, cached, self._reader.key)
+        self._people[key] = self._gallery.add_faces(name, stored, cached, self._extractor.key)
         if not self._judge:
             return ()
         vectors = np.array([*self._vectors.get(key, ()), *(each.vector for each in faces)])

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from edgeface.arrays import Floats
 from edgeface.decision.records import Evidence, Match
 from edgeface.model.file import Model
-from edgeface.vision.face import Floats
 from edgeface.vision.spaces import FaceSpace
 
 RANKED = 3

@@ -8,9 +8,10 @@ from dataclasses import dataclass, field, replace
 import cv2
 import numpy as np
 
+from edgeface.arrays import Floats
 from edgeface.decision.records import Evidence, Observation, Reason, Scene
 from edgeface.recognizer.api import Recognizer
-from edgeface.vision.face import Floats, Image
+from edgeface.vision.face import Image
 from edgeface.vision.liveness import LivenessCheck
 from edgeface.vision.quality import measure
 from edgeface.vision.tracking import Track, Tracker
@@ -33,12 +34,12 @@ class _Visit:
 class Watcher:
     def __init__(self, recognizer: Recognizer) -> None:
         self._recognizer = recognizer
-        self._reader = recognizer.reader
+        self._extractor = recognizer.extractor
         self._settings = recognizer.settings
-        self._model = recognizer.promise.shipped or recognizer.model
-        self._tracker = Tracker(self._reader.detector, self._settings.min_face_px)
+        self._model = recognizer.operating_point.shipped or recognizer.model
+        self._tracker = Tracker(self._extractor.detector, self._settings.min_face_px)
         checks = self._settings.liveness != "off"
-        self._liveness = LivenessCheck(self._reader.networks) if checks else None
+        self._liveness = LivenessCheck(self._extractor.networks) if checks else None
         self._visits: dict[Track, _Visit] = {}
         self._last = Scene(-math.inf)
 
@@ -68,7 +69,7 @@ class Watcher:
             due = wants(visit.id) or _may_have_changed(visit, quality.thumbnail, captured)
             if due and budget and not flaw:
                 budget -= 1
-                vector = self._reader.vector(image, track.face)
+                vector = self._extractor.vector(image, track.face)
                 if not self._continues(visit, vector):
                     ended.append(visit.id)
                     visit = self._visits[track] = _Visit()
@@ -96,7 +97,7 @@ class Watcher:
     def _evidence(
         self, image: Image, track: Track, vector: Floats, claimed: str | None
     ) -> Evidence:
-        rates = self._recognizer.promise.per_attempt
+        rates = self._recognizer.operating_point.per_attempt
         evidence = self._recognizer.snapshot.matcher.evidence(vector, rates, claimed)
         return replace(evidence, live=self._liveness(image, track.face) if self._liveness else None)
 

@@ -6,8 +6,9 @@ from statistics import NormalDist
 
 import numpy as np
 
+from edgeface.arrays import Floats
 from edgeface.model.calibration import Calibration, to_sigma
-from edgeface.model.scoring import Floats, Scoring
+from edgeface.model.scoring import Scoring
 from edgeface.training.faces import FaceSet
 
 MOST_PHOTOS = 4000

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from edgeface.model.scoring import Floats, Indices
+from edgeface.arrays import Floats, Indices
 from edgeface.training.options import TrainingOptions
 from edgeface.training.pairs import Pairs
 from edgeface.training.svm import SolverError, Svm, most_pairs, solve

@@ -12,10 +12,10 @@ from typing import Any
 import numpy as np
 from joblib import Parallel, delayed
 
+from edgeface.arrays import Floats
 from edgeface.errors import EdgefaceError
 from edgeface.training.conditions import CONDITIONS
 from edgeface.vision.align import tight_face
-from edgeface.vision.face import Floats
 from edgeface.vision.finder import find_faces, open_detector
 from edgeface.vision.images import ImageError, find_people, read_image
 from edgeface.vision.networks import Networks

@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from edgeface.model.scoring import Floats, Indices, Scorer, fuse
+from edgeface.arrays import Floats, Indices
+from edgeface.model.scoring import Scorer, fuse
 from edgeface.training.chunks import Say, solve_in_chunks
 from edgeface.training.defaults import with_defaults
 from edgeface.training.faces import FaceSet

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from edgeface.arrays import Floats, Indices
 from edgeface.errors import EdgefaceError
-from edgeface.model.scoring import Floats, Indices
 
 MAX_PHOTOS_PER_PERSON = 200  # bounds the same-person pairs that are listed before choosing
 

@@ -5,8 +5,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 from sklearn.decomposition import PCA
 
+from edgeface.arrays import Floats
 from edgeface.errors import EdgefaceError
-from edgeface.model.scoring import Floats, unit
+from edgeface.model.scoring import unit
 from edgeface.training.faces import FaceSet
 from edgeface.training.options import TrainingOptions
 

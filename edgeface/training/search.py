@@ -7,8 +7,8 @@ import numpy as np
 from joblib import Parallel, delayed
 from sklearn.metrics import roc_auc_score
 
+from edgeface.arrays import Floats, Indices
 from edgeface.errors import EdgefaceError
-from edgeface.model.scoring import Floats, Indices
 from edgeface.training.chunks import Say
 from edgeface.training.defaults import with_defaults
 from edgeface.training.faces import FaceSet

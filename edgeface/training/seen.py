@@ -8,8 +8,8 @@ import json
 
 import numpy as np
 
+from edgeface.arrays import Indices
 from edgeface.errors import EdgefaceError
-from edgeface.model.scoring import Indices
 from edgeface.training.faces import FaceSet
 
 DIGEST_BYTES = 6

@@ -10,9 +10,10 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics.pairwise import euclidean_distances, pairwise_kernels
 from sklearn.svm import SVC, NuSVC, OneClassSVM
 
+from edgeface.arrays import Floats, Indices
 from edgeface.errors import EdgefaceError
 from edgeface.model.rbf import Rbf
-from edgeface.model.scoring import PAIRS_PER_BLOCK, Floats, Indices, Scorer, pairwise_scorer
+from edgeface.model.scoring import PAIRS_PER_BLOCK, Scorer, pairwise_scorer
 from edgeface.training.options import TrainingOptions
 
 MAX_ITERATIONS = 2_000_000

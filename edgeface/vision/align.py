@@ -8,7 +8,8 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from edgeface.vision.face import Face, Floats, Image
+from edgeface.arrays import Floats
+from edgeface.vision.face import Face, Image
 
 # Where the landmarks lie in a tight, upright crop, as parts of its width and height.
 TIGHT_LANDMARKS = np.array([(0.2, 0.24), (0.78, 0.24), (0.49, 0.55), (0.25, 0.77), (0.74, 0.77)])

@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from edgeface.arrays import Floats
+
 Image = NDArray[Any]  # height x width x 3, uint8, BGR
-Floats = NDArray[Any]
 Box = tuple[float, float, float, float]  # x, y, width, height
 
 

@@ -7,7 +7,7 @@ import numpy as np
 import onnx
 from onnx import helper, numpy_helper
 
-from edgeface.vision.face import Floats
+from edgeface.arrays import Floats
 
 OPSET = 17
 IR_VERSION = 8

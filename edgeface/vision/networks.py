@@ -11,7 +11,8 @@ from tempfile import NamedTemporaryFile
 import numpy as np
 import onnxruntime
 
-from edgeface.vision.face import Floats, Image
+from edgeface.arrays import Floats
+from edgeface.vision.face import Image
 from edgeface.vision.options import VisionOptions
 from edgeface.vision.weights import SFACE, YUNET, Weights, cache_folder, obtain
 

@@ -1,13 +1,14 @@
 """Whether a face is good enough to judge, and if not, what was measured and what to change."""
 
 from dataclasses import dataclass
-from typing import Literal
 
 import cv2
 import numpy as np
 
+from edgeface.arrays import Floats
+from edgeface.decision.records import Reason
 from edgeface.vision.align import align_portrait
-from edgeface.vision.face import Face, Floats, Image
+from edgeface.vision.face import Face, Image
 
 MIN_LIGHT = 20
 MIN_SHARPNESS = 0.44
@@ -16,7 +17,7 @@ MAX_TURN = 0.45
 
 @dataclass(frozen=True)
 class Flaw:
-    reason: Literal["too_small", "too_dark", "blurred", "turned_away"]
+    reason: Reason
     detail: str
 
 
@@ -31,24 +32,24 @@ class Quality:
     def flaw(self, min_width_px: float) -> Flaw | None:
         if self.width_px < min_width_px:
             return Flaw(
-                "too_small",
+                Reason.TOO_SMALL,
                 f"the face is {self.width_px:.0f} px wide and needs {min_width_px:.0f}: "
                 "come closer, or raise the resolution",
             )
         if self.light < MIN_LIGHT:
             return Flaw(
-                "too_dark",
+                Reason.TOO_DARK,
                 f"the face's brightness is {self.light:.0f} of 255 and needs {MIN_LIGHT}: "
                 "add light from the front, or raise the exposure",
             )
         if self.turn > MAX_TURN:
             return Flaw(
-                "turned_away",
+                Reason.TURNED_AWAY,
                 f"the head's turn is {self.turn:.2f} and may be {MAX_TURN}: look at the camera",
             )
         if self.sharpness < MIN_SHARPNESS:
             return Flaw(
-                "blurred",
+                Reason.BLURRED,
                 f"the face's sharpness is {self.sharpness:.2f} and needs {MIN_SHARPNESS:.2f}: "
                 "hold still, or check the focus",
             )

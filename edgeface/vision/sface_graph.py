@@ -8,7 +8,7 @@ import numpy as np
 import onnx
 from onnx import helper
 
-from edgeface.vision.face import Floats
+from edgeface.arrays import Floats
 from edgeface.vision.graphs import attribute, pack, planar, unpack
 
 SIDE = 112

@@ -5,8 +5,9 @@ from typing import Protocol
 import cv2
 import numpy as np
 
+from edgeface.arrays import Floats
 from edgeface.vision.align import TIGHT_LANDMARKS, Placement, align_portrait
-from edgeface.vision.face import Face, Floats, Image
+from edgeface.vision.face import Face, Image
 from edgeface.vision.networks import REVISION, Networks, precision
 from edgeface.vision.quality import middle_of, scales, sharpness
 from edgeface.vision.weights import SFACE

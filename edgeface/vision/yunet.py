@@ -6,8 +6,9 @@ from functools import lru_cache
 import cv2
 import numpy as np
 
+from edgeface.arrays import Floats
 from edgeface.vision.align import Placement, sample
-from edgeface.vision.face import Face, Floats, Image, overlap
+from edgeface.vision.face import Face, Image, overlap
 from edgeface.vision.networks import Network
 
 STRIDES = (8, 16, 32)

@@ -1,5 +1,5 @@
 from edgeface.daemon.health import REPEAT_EVERY_S, HealthReporter
-from edgeface.daemon.trouble import Trouble
+from edgeface.faults import FaultState
 
 
 def test_health_is_published_on_a_change_and_otherwise_rarely():
@@ -17,7 +17,7 @@ def test_health_is_published_on_a_change_and_otherwise_rarely():
 
 
 def test_an_errors_own_text_reaches_neither_health_nor_the_journal(caplog):
-    trouble = Trouble("Looking")
+    trouble = FaultState("Looking")
     for _ in range(100):
         try:
             raise KeyError("Ada")

@@ -98,7 +98,7 @@ def test_an_unset_clock_is_a_problem(monkeypatch):
 
 def test_inside_the_daemon_it_opens_no_connection_and_loads_no_network(monkeypatch):
     recognizer = Recognizer()
-    assert recognizer.reader.detector
+    assert recognizer.extractor.detector
     for name in ("socket.socket", "onnxruntime.InferenceSession", "cv2.VideoCapture"):
         monkeypatch.setattr(name, lambda *_, **__: pytest.fail("something was opened"))
     health = HEALTHY | {"problems": {"twin": "Two of us.", "broker": "Wrong password."}}

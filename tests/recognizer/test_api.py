@@ -140,7 +140,7 @@ def test_switching_model_keeps_everyone_enrolled(household, people, own_model):
     before = household.verify("Ada", people[0][4]).score
     pixels = Recognizer(load_settings(model=own_model("pixels"))).identify(people[0][0])
     assert (pixels.reason, pixels.candidates[0]["person"]) == ("uncalibrated", "Ada")
-    other_form = "float32" if "int8" in household.reader.key else "int8"
+    other_form = "float32" if "int8" in household.extractor.key else "int8"
     assert Recognizer(load_settings(precision=other_form)).verify("Ada", people[0][4]).accepted
     assert Recognizer().verify("Ada", people[0][4]).score == before
 

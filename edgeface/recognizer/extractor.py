@@ -7,10 +7,11 @@ from typing import BinaryIO
 
 import numpy as np
 
+from edgeface.arrays import Floats
 from edgeface.errors import EdgefaceError
 from edgeface.model.file import Model
 from edgeface.vision.align import tight_face
-from edgeface.vision.face import Face, Floats, Image
+from edgeface.vision.face import Face, Image
 from edgeface.vision.finder import Detector, find_faces, open_detector, prominence
 from edgeface.vision.images import read_image
 from edgeface.vision.networks import Networks
@@ -34,7 +35,7 @@ class Sighting:
     flaw: Flaw | None
 
 
-class FaceReader:
+class FeatureExtractor:
     def __init__(self, model: Model, networks: Networks) -> None:
         self.networks = networks
         self.detector_name = model.detector

@@ -11,7 +11,7 @@ TRUSTED_ALONE = 1e-3
 TRIES_PER_ATTEMPT = 2
 
 
-class Promise:
+class OperatingPoint:
     def __init__(self, model: Model, options: DecisionOptions) -> None:
         self._model = model
         verify, identify = options.verify_false_accept_rate, options.identify_false_accept_rate

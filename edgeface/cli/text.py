@@ -1,9 +1,0 @@
-"""Text from files and folders, made safe for a terminal."""
-
-import re
-
-_CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
-
-
-def printable(text: str) -> str:
-    return _CONTROL.sub(lambda found: ascii(found[0])[1:-1], text)
