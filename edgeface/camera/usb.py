@@ -53,6 +53,6 @@ def _configure(capture: cv2.VideoCapture, options: CameraOptions) -> None:
     capture.set(cv2.CAP_PROP_AUTO_EXPOSURE, _MANUAL_EXPOSURE if exposure else _AUTO_EXPOSURE)
     if exposure and not capture.set(cv2.CAP_PROP_EXPOSURE, exposure * 10):
         logger.warning("This camera does not take exposure_ms, so it is ignored.")
-    capture.set(cv2.CAP_PROP_AUTOFOCUS, focus is None)
+    capture.set(cv2.CAP_PROP_AUTOFOCUS, int(focus is None))
     if focus is not None and not capture.set(cv2.CAP_PROP_FOCUS, focus):
         logger.warning("This camera does not take usb_focus, so it is ignored.")

@@ -8,6 +8,7 @@ import cv2
 import numpy as np
 
 RED, BLUE = (0, 0, 200), (200, 0, 0)
+UNOPENED = cv2.VideoCapture()
 
 
 def scene(width=320, height=240):
@@ -143,6 +144,7 @@ class UsbCapture:
         return self.opened
 
     def set(self, name, value):
+        UNOPENED.set(name, value)  # raises for whatever OpenCV does not take
         self.hardware.controls[name] = value
         return True
 
