@@ -4,7 +4,6 @@ import logging
 import time
 from collections.abc import Callable, Generator
 from contextlib import closing
-from dataclasses import replace
 
 from edgeface.camera.camera import Camera, State
 from edgeface.camera.frame import Frame, arranged
@@ -87,10 +86,10 @@ class LiveCamera(Camera):
                     return
 
     def _take(self, frame: Frame, now: float) -> None:
-        captured = self._picture.see(frame) - self._options.stream_delay_s
+        frame.captured = self._picture.see(frame) - self._options.stream_delay_s
         with self._changed:  # so that nobody is handed the old frame as the state turns good
             if not self._picture.frozen:
-                self._post(replace(frame, captured=captured))
+                self._post(frame)
             self._frame_due = now + SILENT_AFTER_S
             self._failure = None
 
