@@ -9,16 +9,16 @@ from collections.abc import Callable, Mapping
 from datetime import UTC, datetime
 from typing import Any
 
-from edgeface.decision.records import Claim, Decision
-from edgeface.errors import EdgefaceError
+from edgeface.decision.records import Claim, Decision, VisitReport
+from edgeface.faults import FaultState
 from edgeface.mqtt.claims import Inbox
 from edgeface.mqtt.discovery import discovery_payload, discovery_topic
 from edgeface.mqtt.failures import BrokerError
 from edgeface.mqtt.login import read_login
 from edgeface.mqtt.options import REPLAY_DEVICE, MqttOptions
+from edgeface.mqtt.presence import Presence
 from edgeface.mqtt.session import Session, open_session
 from edgeface.mqtt.topics import Topics
-from edgeface.mqtt.twins import TwinWatch
 
 RETRY_S = 1
 TURN_S = 0.25
@@ -36,7 +36,7 @@ class Link:
         self, options: MqttOptions, device: str, wake: Callable[[], None], replay: bool = False
     ) -> None:
         self.address = read_login(options).address  # unreadable secrets stop the start
-        self.problem: str | None = None
+        self._fault = FaultState(f"The connection to {self.address}")
         self._options = options
         self._version: str = options.mqtt_version
         self._device = device
@@ -44,7 +44,7 @@ class Link:
         self._replay = replay
         self._topics = Topics.of(device)
         self._inbox = Inbox(options.claims_per_second)
-        self._twins = TwinWatch()
+        self._presence = Presence()
         self._counts = {"connections": 0, "decisions_unsent": 0}
         self._health: str | None = None
         self._health_lock = threading.Lock()
@@ -70,9 +70,20 @@ class Link:
         return self._up.wait(timeout)
 
     @property
-    def twin(self) -> bool:
+    def problem(self) -> str | None:
+        """None only while connected."""
+        if self.connected:
+            return None
+        return self._fault.problem or f"Not connected to the broker at {self.address} yet."
+
+    @property
+    def twin(self) -> bool:  # MOVED
+        return self.duplicate_id
+
+    @property
+    def duplicate_id(self) -> bool:
         """Whether another daemon is using this device id."""
-        return self._twins.has_twin(time.monotonic())
+        return self._presence.hears_another(time.monotonic())
 
     @property
     def counts(self) -> dict[str, int]:
@@ -97,6 +108,15 @@ class Link:
         self._counts["decisions_unsent"] += not sent
         return sent
 
+    def publish_visit(self, report: VisitReport, jpeg: bytes | None = None) -> bool:
+        """The picture goes first, so that it is there for whoever acts on the visit."""
+        session = self._session
+        if session is None:
+            return False
+        if jpeg and self._options.publish_pictures:
+            session.publish(self._topics.picture, jpeg)
+        return session.publish(self._topics.visit, json.dumps(report.as_dict(), ensure_ascii=False))
+
     def publish_health(self, health: Mapping[str, Any]) -> None:
         """Sent now if possible, and again at each new connection."""
         self._health = json.dumps(health)
@@ -107,10 +127,8 @@ class Link:
         while not self._stopping.is_set():
             try:
                 self._converse()
-            except EdgefaceError as error:
-                self._report(str(error))
             except Exception as error:  # this thread must outlive whatever a broker sends
-                self._report(f"The connection to {self.address} failed: {type(error).__name__}.")
+                self._fault.note(error)
             self._stopping.wait(RETRY_S)
 
     def _converse(self) -> None:
@@ -122,7 +140,7 @@ class Link:
         try:
             birth = [f"{options.home_assistant_prefix}/status"] if options.home_assistant else []
             session.subscribe([topics.claim, topics.presence, topics.status, *birth])
-            self._twins.speak_soon()
+            self._presence.speak_soon()
             self._introduction_due = True
             self._go_up(session)
             while not self._stopping.is_set():
@@ -138,7 +156,7 @@ class Link:
         self._session = session
         self._speak(session)
         self._counts["connections"] += 1
-        self.problem = None
+        self._fault.clear()
         self._up.set()
         logger.info("Connected to the broker at %s as device %s.", self.address, self._device)
         self._wake()
@@ -149,7 +167,7 @@ class Link:
         self._wake()
 
     def _speak(self, session: Session) -> None:
-        if hello := self._twins.hello(time.monotonic()):
+        if hello := self._presence.hello(time.monotonic()):
             session.publish(self._topics.presence, hello)
         if self._introduction_due:
             self._introduction_due = False
@@ -170,14 +188,9 @@ class Link:
                 self._wake()
         elif topic == self._topics.presence:
             if not retained:
-                self._twins.hear(payload, time.monotonic())
+                self._presence.hear(payload, time.monotonic())
         elif topic == self._topics.status:
-            # The will of a twin, or of our own last connection, can arrive after our `online`.
+            # The will of a duplicate, or of our own last connection, can arrive after our `online`.
             self._introduction_due |= payload == b"offline" and self.connected
         else:
             self._introduction_due |= payload == b"online" and self.connected
-
-    def _report(self, problem: str) -> None:
-        if problem != self.problem:
-            logger.warning("%s", problem)
-        self.problem = problem

@@ -50,6 +50,9 @@ class MqttOptions(Options):
     claims_per_second: float = Field(
         10, gt=0, le=1000, description="Claims past this rate, after a burst, are only counted."
     )
+    publish_pictures: bool = Field(
+        False, description="Publish each visit's face crop. Whoever may read the topic sees it."
+    )
     home_assistant: bool = Field(True, description="Announce this door to Home Assistant.")
     home_assistant_prefix: str = Field(
         "homeassistant",

@@ -9,12 +9,13 @@ import threading
 import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 from typing import Any
 
 from paho.mqtt import client as paho
 from paho.mqtt.enums import CallbackAPIVersion
 from paho.mqtt.packettypes import PacketTypes
-from paho.mqtt.properties import Properties
+from paho.mqtt.properties import Properties, VariableByteIntegers
 from paho.mqtt.reasoncodes import ReasonCode
 from paho.mqtt.subscribeoptions import SubscribeOptions
 
@@ -24,26 +25,79 @@ from edgeface.mqtt.login import Login
 KEEPALIVE_S = 2  # a silent broker is dropped after two of these, inside an accept's life
 PATIENCE_S = 3
 MAX_PACKET_BYTES = 65536
+MAX_TOPIC_BYTES = 65535
 
 OnMessage = Callable[[str, bytes, bool], None]  # topic, payload, retained
+
+
+@dataclass(frozen=True)
+class Limits:
+    keepalive_s: int = KEEPALIVE_S
+    packet_bytes: int = MAX_PACKET_BYTES
+
+
+class _CuttingClient(paho.Client):
+    """Cuts an oversized packet short as it arrives, and throws the rest away.
+
+    MQTT 3.1.1 cannot ask the broker for a limit, and paho would hold up to 256 MB several times
+    over. Hanging up is no answer, since a retained message comes again at each connection.
+    What is left of the payload is still over the limit, so its reader refuses it.
+    """
+
+    def limit(self, packet_bytes: int) -> None:
+        self._longest = packet_bytes + MAX_TOPIC_BYTES + 5
+        self._header = bytearray()
+        self._header_is_whole = False
+        self._to_pass = self._to_skip = 0
+
+    def _sock_recv(self, bufsize: int) -> bytes:
+        if self._to_pass and not self._header:
+            body = super()._sock_recv(min(bufsize, self._to_pass))
+            self._to_pass -= len(body)
+            return body
+        if self._to_skip and not self._header:
+            if not (skipped := super()._sock_recv(min(self._to_skip, 1 << 18))):
+                return b""
+            self._to_skip -= len(skipped)
+            raise BlockingIOError
+        while not self._header_is_whole:
+            if not (byte := super()._sock_recv(1)):
+                return b""
+            self._header += byte
+            if len(self._header) == 5 or (len(self._header) > 1 and byte[0] < 128):
+                self._shorten()
+        first = bytes([self._header.pop(0)])
+        self._header_is_whole = bool(self._header)
+        return first
+
+    def _shorten(self) -> None:
+        length = sum((byte & 127) << 7 * place for place, byte in enumerate(self._header[1:]))
+        self._to_pass = min(length, self._longest)
+        self._to_skip = length - self._to_pass
+        if self._to_skip:
+            self._header[1:] = VariableByteIntegers.encode(self._to_pass)
+        self._header_is_whole = True
 
 
 class Session:
     """One thread calls `turn` again and again. Any thread may publish."""
 
-    def __init__(self, login: Login, v5: bool, on_message: OnMessage) -> None:
+    def __init__(self, login: Login, v5: bool, on_message: OnMessage, limits: Limits) -> None:
         self._login = login
+        self._limits = limits
+        self.subscriptions_answered = 0
         self.v5 = v5
         self._lock = threading.RLock()
         self._connack: ReasonCode | None = None
         self._suback: list[ReasonCode] | None = None
-        self._client = paho.Client(
+        self._client = _CuttingClient(
             CallbackAPIVersion.VERSION2,
             # With a fixed id, two daemons on cloned cards would throw each other off in turn.
             client_id=f"edgeface{secrets.token_hex(7)}",
             protocol=paho.MQTTv5 if v5 else paho.MQTTv311,
             reconnect_on_failure=False,
         )
+        self._client.limit(limits.packet_bytes)
         self._client.on_connect = self._on_connect
         self._client.on_subscribe = self._on_subscribe
         self._client.on_message = lambda _, __, m: on_message(m.topic, bytes(m.payload), m.retain)
@@ -56,10 +110,12 @@ class Session:
             client.tls_set_context(login.tls)
         if will_topic:
             client.will_set(will_topic, "offline", qos=1, retain=True)
-        limits = self._properties(PacketTypes.CONNECT, MaximumPacketSize=MAX_PACKET_BYTES)
+        limits = self._properties(PacketTypes.CONNECT, MaximumPacketSize=self._limits.packet_bytes)
         try:
-            client.connect(login.host, login.port, KEEPALIVE_S, properties=limits)
+            client.connect(login.host, login.port, self._limits.keepalive_s, properties=limits)
             self._set_option(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+            # A picture must fit at once, since a full socket counts as a dead one.
+            self._set_option(socket.SOL_SOCKET, socket.SO_SNDBUF, 1 << 18)
             # Closing then discards what the kernel has not sent, in place of sending it later.
             self._set_option(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
         except OSError as error:
@@ -73,9 +129,7 @@ class Session:
 
     def subscribe(self, topics: Sequence[str]) -> None:
         """The first topic is required, and the broker may refuse the others."""
-        how: Any = SubscribeOptions(qos=0, retainAsPublished=True) if self.v5 else 0
-        with self._lock:
-            self._client.subscribe([(topic, how) for topic in topics])
+        self.listen(topics)
         if not self.wait(lambda: self._suback is not None, PATIENCE_S) or not self._suback:
             raise unanswered(self._login, silent=True)
         if self._suback[0].is_failure:
@@ -84,8 +138,27 @@ class Session:
                 "Allow it in the broker's ACL."
             )
 
+    def listen(self, topics: Sequence[str]) -> None:
+        """Subscribe without waiting. The broker sends what it retains there, each time."""
+        how: Any = SubscribeOptions(qos=0, retainAsPublished=True) if self.v5 else 0
+        with self._lock:
+            self._client.subscribe([(topic, how) for topic in topics])
+
+    def unsubscribe(self, topics: Sequence[str]) -> None:
+        with self._lock:
+            self._client.unsubscribe(list(topics))
+
+    def queue(self, topic: str, payload: bytes, retain: bool = False) -> None:
+        """Send a message that may be late: it waits for room, as long as the connection lasts."""
+        with self._lock:
+            self._client.publish(topic, payload, 0, retain)
+
+    @property
+    def backlogged(self) -> bool:
+        return self._client.want_write()
+
     def publish(
-        self, topic: str, payload: str, retain: bool = False, life_s: int | None = None
+        self, topic: str, payload: str | bytes, retain: bool = False, life_s: int | None = None
     ) -> bool:
         """Hand a message to the network now, or never."""
         expiry = life_s and self._properties(PacketTypes.PUBLISH, MessageExpiryInterval=life_s)
@@ -100,7 +173,8 @@ class Session:
             return False
         try:
             buffered = isinstance(stream, ssl.SSLSocket) and stream.pending()
-            readable = buffered or select.select([stream], [], [], timeout)[0]
+            writing = [stream] if self.backlogged else []
+            readable = buffered or select.select([stream], writing, [], timeout)[0]
         except (OSError, ValueError):  # a failed publish closed it meanwhile
             return False
         with self._lock:
@@ -157,15 +231,21 @@ class Session:
 
     def _on_subscribe(self, _: Any, __: Any, ___: Any, reasons: Any, ____: Any) -> None:
         self._suback = reasons
+        self.subscriptions_answered += 1
 
 
 def open_session(
-    login: Login, version: str, on_message: OnMessage, will_topic: str | None = None
+    login: Login,
+    version: str,
+    on_message: OnMessage,
+    will_topic: str | None = None,
+    limits: Limits | None = None,
 ) -> Session:
+    limits = limits or Limits()
     if version == "auto":
         with suppress(NotUnderstoodError):
-            return _connected(Session(login, True, on_message), will_topic)
-    return _connected(Session(login, version == "5", on_message), will_topic)
+            return _connected(Session(login, True, on_message, limits), will_topic)
+    return _connected(Session(login, version == "5", on_message, limits), will_topic)
 
 
 def _connected(session: Session, will_topic: str | None) -> Session:

@@ -11,6 +11,8 @@ class Topics:
     health: str
     claim: str
     presence: str
+    visit: str
+    picture: str
     decision: dict[Mode, str]
 
     @classmethod
@@ -21,5 +23,7 @@ class Topics:
             health=f"{root}/health",
             claim=f"{root}/claim",
             presence=f"{root}/presence",
+            visit=f"{root}/visit",
+            picture=f"{root}/visit/picture",
             decision={"verify": f"{root}/decision/verify", "identify": f"{root}/decision/identify"},
         )

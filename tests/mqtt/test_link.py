@@ -1,10 +1,15 @@
+import subprocess
 import threading
 import time
+import tracemalloc
+from datetime import UTC, datetime
 
 import psutil
 import pytest
 
+from edgeface.decision.records import Reason, VisitReport
 from edgeface.mqtt.check import check_broker
+from edgeface.mqtt.link import Link
 from edgeface.mqtt.options import MqttOptions
 from tests.brokers import Broker, needs_mosquitto, wait_until
 from tests.mqtt.decisions import accept, reject
@@ -96,7 +101,8 @@ def test_nothing_is_queued_while_the_broker_is_away(broker, start_link):
     broker.stop()
     link = start_link(broker.url, wait=False)
     for _ in ("absent at the start", "restarted"):
-        assert f"127.0.0.1:{broker.port}" in wait_until(lambda: link.problem)
+        wait_until(lambda: not link.connected)
+        assert f"127.0.0.1:{broker.port}" in link.problem
         assert not link.publish_decision(accept())
         link.publish_health({"camera": "ok"})
         broker.start()
@@ -151,26 +157,26 @@ def test_a_flood_leaves_the_link_up_and_memory_flat(broker, start_link, version)
     assert psutil.Process().memory_info().rss - before < 10e6  # of the 15 MB that were sent
 
 
-def test_twins_both_notice_until_one_goes(broker, start_link):
+def test_two_daemons_with_one_id_both_notice_until_one_goes(broker, start_link):
     first, other_door = start_link(broker.url), start_link(broker.url, "back-door")
-    assert not first.twin
+    assert not first.duplicate_id
     second = start_link(broker.url)
-    wait_until(lambda: first.twin and second.twin)
+    wait_until(lambda: first.duplicate_id and second.duplicate_id)
     hellos = broker.subscribe(f"{ROOT}/presence")
-    hellos.wait(10)  # longer than a twin is remembered
-    assert first.twin and second.twin and not other_door.twin
+    hellos.wait(10)  # longer than the other is remembered
+    assert first.duplicate_id and second.duplicate_id and not other_door.duplicate_id
     second.stop()
-    wait_until(lambda: not first.twin)
+    wait_until(lambda: not first.duplicate_id)
     assert retained(broker)[f"{ROOT}/status"] == "online"
 
 
-def test_neither_a_restart_nor_the_doctor_is_a_twin(broker, start_link):
+def test_neither_a_restart_nor_the_doctor_is_a_duplicate(broker, start_link):
     start_link(broker.url).stop()
     link = start_link(broker.url)
     status = broker.subscribe(f"{ROOT}/status")
     assert check_broker(MqttOptions(broker=broker.url, device="front-door")) is None
     requests_up_to_a_last(broker, link)
-    assert not link.twin
+    assert not link.duplicate_id
     assert "offline" not in status.texts
 
 
@@ -196,3 +202,55 @@ def test_a_replay_is_never_announced_as_a_door(broker, start_link):
     start_link(broker.url, "quiet", home_assistant=False).stop()
     start_link(broker.url, "trial", replay=True)
     assert announcements.wait()[0].json["dev"]["name"] == "edgeface trial (replay)"
+
+
+def test_a_link_that_has_not_connected_yet_is_not_ok(broker):
+    link = Link(MqttOptions(broker=broker.url), "front-door", lambda: None)
+    assert "Not connected" in link.problem
+
+
+@pytest.mark.parametrize("pictures", [False, True])
+def test_a_visit_has_a_picture_only_if_the_owner_wants_it(broker, start_link, pictures):
+    heard = broker.subscribe(f"{ROOT}/visit/#")
+    link = start_link(broker.url, **{"publish_pictures": True} if pictures else {})
+    now = datetime.now(UTC)
+    report = VisitReport(visit="v1", outcome="stranger", reason=Reason.NO_MATCH, time=now)
+    assert link.publish_visit(report, b"j" * 100_000)
+    assert heard.wait_for(lambda got: got.topic == f"{ROOT}/visit").json == report.as_dict()
+    assert heard.texts[:-1] == ["j" * 100_000] * pictures
+    assert not [topic for topic in retained(broker) if "visit" in topic]
+
+
+@needs_mosquitto
+@pytest.mark.parametrize("size", [131_040, 131_060, 100_000_000])
+def test_a_huge_claim_under_mqtt_3_is_refused_in_little_memory(broker, start_link, size):
+    link = start_link(broker.url, mqtt_version="3.1.1")
+    huge = b'{"request": "huge", "person": "Ada"}'.ljust(size)
+    send = ["mosquitto_pub", "-h", "127.0.0.1", "-p", str(broker.port), "-q", "1", "-s"]
+    tracemalloc.start()
+    try:
+        subprocess.run([*send, "-t", CLAIM], input=huge, check=True)
+        assert requests_up_to_a_last(broker, link) == [None]
+        assert tracemalloc.get_traced_memory()[1] < 3e6
+    finally:
+        tracemalloc.stop()
+    assert (link.counts["claims_malformed"], link.counts["connections"]) == (1, 1)
+
+
+def test_an_unexpected_exception_is_called_our_bug_and_leaks_nothing(
+    broker, start_link, caplog, monkeypatch
+):
+    def fail(*_):
+        raise KeyError(secret)
+
+    secret = "hunter2"
+    monkeypatch.setattr("edgeface.mqtt.link.RETRY_S", 0.001)
+    monkeypatch.setattr("edgeface.mqtt.link.discovery_payload", fail)
+    before, tries = psutil.Process().num_fds(), broker.subscribe(f"{ROOT}/status")
+    link = start_link(broker.url, wait=False)
+    tries.wait(30)  # each attempt leaves its will
+    link.stop()
+    assert "bug in edgeface" in link.problem
+    assert caplog.text.count("Traceback") == 1
+    assert secret not in caplog.text + link.problem
+    assert psutil.Process().num_fds() <= before + 3  # the subscriber's own

@@ -88,7 +88,7 @@ def test_a_password_from_a_setting_a_file_or_the_url(guarded, tmp_path, version)
 def test_a_wrong_password_is_named_once_and_never_shown(guarded, start_link, caplog, version):
     url = guarded.url.replace("//", "//front-door:hunter3@")
     link = start_link(url, wait=False, mqtt_version=version)
-    assert "refused the user name or password" in wait_until(lambda: link.problem)
+    wait_until(lambda: "refused the user name or password" in link.problem and caplog.records)
     assert len(caplog.records) == 1
     assert "hunter" not in link.problem + caplog.text + repr(MqttOptions(broker=url))
 
@@ -98,7 +98,7 @@ def test_a_corrected_password_file_needs_no_restart(guarded, start_link, tmp_pat
     file = tmp_path / "credential"
     file.write_text("wrong")
     link = start_link(guarded.url, wait=False, mqtt_password_file=file)
-    wait_until(lambda: link.problem)
+    wait_until(lambda: "password" in link.problem)
     file.write_text(SECRET)
     assert link.wait_connected(30)
 
@@ -183,9 +183,9 @@ def test_the_acl_gives_each_user_only_its_own_part(guarded):
 @needs_mosquitto
 def test_the_daemon_has_all_it_needs_under_the_acl(guarded, start_link):
     home = guarded.subscribe("#", "homeassistant", SECRET)
-    link, twin = (start_link(guarded.url, mqtt_password=SECRET) for _ in range(2))
+    link, other = (start_link(guarded.url, mqtt_password=SECRET) for _ in range(2))
     link.publish_decision(accept())
     home.wait_for(lambda message: message.topic.endswith("/config"))
     home.wait_for(lambda message: message.topic.endswith("/verify"))
-    wait_until(lambda: link.twin and twin.twin)
+    wait_until(lambda: link.duplicate_id and other.duplicate_id)
     assert "ACL" in check(guarded.url, mqtt_username="guest", mqtt_password=SECRET)
