@@ -1,16 +1,25 @@
-"""A probe against the gallery as it was at one moment."""
+"""Probes against the gallery as it was at one moment, and the other tests of "one person"."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 
-from edgeface.arrays import Floats
+from edgeface.arrays import Floats, Indices
 from edgeface.decision.records import Evidence, Match
 from edgeface.model.file import Model
-from edgeface.vision.spaces import FaceSpace
+from edgeface.model.templates import Templates
 
 RANKED = 3
+MOST_IN_BLOCK = 2048
+DUPLICATE_RATE = 1e-4  # of two different people being called one, for a whole gallery
+LOOK_ALIKE_RATE = 1e-2
+SAME_PERSON_RATE = 3e-3
+LEARN_AT_RATE = 1e-5  # of a stranger's vector being fit to learn
+NOTHING_NEW = 0.95  # the cosine to a vector that is already held
+MOST_LEARNED = 4
 
 
 @dataclass(frozen=True)
@@ -22,71 +31,186 @@ class Rates:
 
 
 @dataclass(frozen=True, eq=False)
-class Enrolled:
-    """Every enrolment face."""
+class References:
+    """One person's vectors."""
 
-    ids: Sequence[str]  # P people
-    owners: Floats  # N indexes into `ids`
-    vectors: Floats  # N x D
+    enrolled: Floats  # [N,D], one or more
+    learned: Floats | None = None  # [L,D]
+
+    @property
+    def vectors(self) -> Floats:
+        if self.learned is None or not len(self.learned):
+            return self.enrolled
+        return np.concatenate([self.enrolled, self.learned])
+
+
+@dataclass(frozen=True, eq=False)
+class Comparisons:
+    scores: Floats  # [M,P]
+    thresholds: Floats  # [M,P]
+
+    @property
+    def accepted(self) -> Floats:
+        return self.scores >= self.thresholds
+
+
+@dataclass(frozen=True, eq=False)
+class Enrolled:  # MOVED
+    ids: Sequence[str]
+    owners: Floats
+    vectors: Floats
 
     def templates(self, model: Model) -> Floats:
         return model.fuse(model.project(self.vectors), self.owners)
 
 
-class Matcher:
-    """With a `guard`, a match must also pass that model at the same rate."""
+class _Block:
+    """Some people's templates. A change to one person leaves the other blocks as they are."""
 
-    def __init__(
-        self, model: Model, guard: Model | None, space: FaceSpace, enrolled: Enrolled
-    ) -> None:
-        self._space = space
-        self._ids = enrolled.ids
-        self._rows = {person_id: row for row, person_id in enumerate(enrolled.ids)}
-        self._model, self._guard = model, guard
-        if not enrolled.ids:
-            return
-        self._photos = np.bincount(enrolled.owners)
-        quality = space.quality(enrolled.vectors)
-        self._quality = np.bincount(enrolled.owners, quality) / self._photos
-        self._templates = enrolled.templates(model)
-        self._scorer = model.scorer(self._templates)
-        if guard:
-            self._guard_templates = enrolled.templates(guard)
+    def __init__(self, model: Model, ids: Sequence[str], templates: Templates) -> None:
+        self.rows = {person_id: row for row, person_id in enumerate(ids)}
+        self.ids, self.templates = ids, templates
+        self.scorer = model.scorer(templates.features)
+
+
+class Matcher:
+    """Everybody's templates. It never changes, so it is safe to share between threads."""
+
+    def __init__(self, model: Model, *moved: Any) -> None:
+        self.model = model
+        self._blocks: tuple[_Block, ...] = ()
+        if moved:  # MOVED
+            old = moved[-1]
+            people = {
+                each: References(old.vectors[old.owners == row]) for row, each in enumerate(old.ids)
+            }
+            self._blocks = self.changed(people)._blocks
+
+    def __len__(self) -> int:
+        return sum(len(block.ids) for block in self._blocks)
+
+    def __contains__(self, person_id: object) -> bool:
+        return any(person_id in block.rows for block in self._blocks)
+
+    @cached_property
+    def ids(self) -> tuple[str, ...]:
+        """In the order in which they were given. Whoever was changed moves to the end."""
+        return tuple(person_id for block in self._blocks for person_id in block.ids)
+
+    def changed(self, people: Mapping[str, References | None]) -> "Matcher":
+        """A matcher with these people added or replaced. None removes one."""
+        blocks = []
+        for block in self._blocks:
+            if block.rows.keys().isdisjoint(people.keys()):
+                blocks.append(block)
+            elif kept := [each for each in block.ids if each not in people]:
+                rows = np.array([block.rows[each] for each in kept])
+                blocks.append(_Block(self.model, kept, block.templates[rows]))
+        added = [(each, theirs.vectors) for each, theirs in people.items() if theirs]
+        for start in range(0, len(added), MOST_IN_BLOCK):
+            ids, groups = zip(*added[start : start + MOST_IN_BLOCK], strict=True)
+            owners = np.repeat(np.arange(len(ids)), [len(group) for group in groups])
+            templates = self.model.templates(np.concatenate(groups), owners)
+            # Merging like sizes keeps the blocks few, and most changes small.
+            while blocks and len(blocks[-1].ids) <= min(2 * len(ids), MOST_IN_BLOCK - len(ids)):
+                last = blocks.pop()
+                ids, templates = (*last.ids, *ids), Templates.join([last.templates, templates])
+            blocks.append(_Block(self.model, ids, templates))
+        matcher = Matcher(self.model)
+        matcher._blocks = tuple(blocks)
+        return matcher
 
     def evidence(
         self, vector: Floats, rates: Rates, claimed: str | None = None, top: int = RANKED
     ) -> Evidence:
-        clear_lead = self._model.calibration.clear_lead
-        if not self._ids:
+        clear_lead = self.model.calibration.clear_lead
+        if not self._blocks:
             return Evidence((), None, clear_lead)
-        probe = self._model.project(vector[None])
-        scores = self._scorer(probe)[0]
-        count = min(max(top, RANKED), len(scores))
-        rows = np.argpartition(scores, -count)[-count:]
-        rows = rows[np.argsort(-scores[rows], kind="stable")]
+        probe = self.model.templates(vector[None])
         # A stranger has a chance with every member, so the rate is shared out among them.
-        ranked = self._matches(vector, probe, rows, rates.identify / len(scores))
-        if claimed not in self._rows:
-            return Evidence(ranked, None, clear_lead)
-        (match,) = self._matches(vector, probe, np.array([self._rows[claimed]]), rates.verify)
+        ranked = self._best(probe, rates.identify / len(self), max(top, RANKED))
+        places = [(block, block.rows[claimed]) for block in self._blocks if claimed in block.rows]
+        match = self._matches(probe, places, rates.verify)[0] if places else None
         return Evidence(ranked, match, clear_lead)
 
+    def compare(self, vectors: Floats, rate: float) -> Comparisons:
+        """Probes [M,D] against everybody, in the order of `ids`. `rate` is for each comparison."""
+        probes = self.model.templates(vectors)
+        empty = np.empty((len(vectors), 0), np.float32)
+        scores = [block.scorer(probes.features) for block in self._blocks]
+        thresholds = [
+            self.model.thresholds(rate, probes, block.templates, theirs)
+            for block, theirs in zip(self._blocks, scores, strict=True)
+        ]
+        return Comparisons(np.hstack([empty, *scores]), np.hstack([empty, *thresholds]))
+
+    def duplicates(
+        self, vectors: Floats, rate: float = DUPLICATE_RATE, but: str | None = None
+    ) -> list[str]:
+        """Whom one person's vectors [N,D] match, best first. `rate` is for the whole gallery."""
+        if not self._blocks:
+            return []
+        probe = self.model.templates(vectors, np.zeros(len(vectors), int))
+        matches = self._best(probe, rate / len(self), RANKED + 1)
+        return [each.person_id for each in matches if each.margin >= 0 and each.person_id != but]
+
+    def _best(self, probe: Templates, rate: float, count: int) -> tuple[Match, ...]:
+        scores = np.concatenate([block.scorer(probe.features)[0] for block in self._blocks])
+        count = min(count, len(scores))
+        columns = np.argpartition(scores, -count)[-count:]
+        columns = columns[np.argsort(-scores[columns], kind="stable")]
+        return self._matches(probe, self._places(columns), rate)
+
+    def _places(self, columns: Indices) -> list[tuple[_Block, int]]:
+        starts = np.cumsum([0, *(len(block.ids) for block in self._blocks)])
+        numbers = np.searchsorted(starts, columns, side="right") - 1
+        return [(self._blocks[n], at - starts[n]) for n, at in zip(numbers, columns, strict=True)]
+
     def _matches(
-        self, vector: Floats, probe: Floats, rows: Floats, rate: float
+        self, probe: Templates, places: Sequence[tuple[_Block, int]], rate: float
     ) -> tuple[Match, ...]:
-        scores = self._model.score(self._templates[rows], probe)
-        about = self._photos[rows], self._space.quality(vector), self._quality[rows]
-        own = self._model.calibration
-        if not self._guard:
-            thresholds = own.threshold(rate, *about)
-        else:
-            guard_probe = self._guard.project(vector[None])
-            margins = self._guard.score(self._guard_templates[rows], guard_probe)
-            margins = margins - self._guard.calibration.threshold(rate, *about)
-            # Whichever model is nearer to refusing sets the margin.
-            thresholds = own.threshold(max(rate, own.strictest_rate), *about)
-            thresholds = np.maximum(thresholds, scores - margins)
+        templates = Templates.join([block.templates[row : row + 1] for block, row in places])
+        scores = self.model.score(templates.features, probe.features)
+        (thresholds,) = self.model.thresholds(rate, probe, templates, scores[None])
         return tuple(
-            Match(self._ids[row], float(score), float(threshold))
-            for row, score, threshold in zip(rows, scores, thresholds, strict=True)
+            Match(block.ids[row], float(score), float(threshold))
+            for (block, row), score, threshold in zip(places, scores, thresholds, strict=True)
         )
+
+
+def same_person(model: Model, vectors: Floats) -> Floats:
+    """[N,N]: which of these faces are probably one person. Never enough for an accept."""
+    faces = model.judge.templates(vectors)
+    linked = _reaches(model.judge, faces, faces, _same_person_rate(model))
+    return (linked & linked.T) | np.eye(len(vectors), dtype=bool)
+
+
+def same_face(model: Model, recent: Floats, vector: Floats) -> bool:
+    """Whether a tracked face is probably still the one that gave the `recent` vectors [R,D]."""
+    return _matches_template(model.judge, recent, vector, _same_person_rate(model))
+
+
+def may_learn(model: Model, references: References, vector: Floats) -> bool:
+    """Whether a vector adds something, and clearly matches the enrolled photos.
+
+    Learned vectors have no say in the match, so that no chain of them leads to someone else.
+    """
+    held = references.vectors
+    cosines = held @ vector / (np.linalg.norm(held, axis=1) * np.linalg.norm(vector))
+    return bool(model.general and cosines.max() < NOTHING_NEW) and _matches_template(
+        model, references.enrolled, vector, LEARN_AT_RATE
+    )
+
+
+def _same_person_rate(model: Model) -> float:
+    return max(SAME_PERSON_RATE, model.judge.calibration.strictest_rate)
+
+
+def _matches_template(model: Model, references: Floats, vector: Floats, rate: float) -> bool:
+    template = model.templates(references, np.zeros(len(references), int))
+    return bool(_reaches(model, model.templates(vector[None]), template, rate)[0, 0])
+
+
+def _reaches(model: Model, probes: Templates, templates: Templates, rate: float) -> Floats:
+    scores = model.scorer(templates.features)(probes.features)
+    return scores >= model.thresholds(rate, probes, templates, scores)
