@@ -9,16 +9,18 @@ os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
 if TYPE_CHECKING:
     from edgeface.errors import EdgefaceError
+    from edgeface.mqtt.signing import is_signed
     from edgeface.recognizer.api import Recognizer
     from edgeface.settings import Settings, load_settings
 
 __version__ = "0.1.0"
-__all__ = ["EdgefaceError", "Recognizer", "Settings", "load_settings"]
+__all__ = ["EdgefaceError", "Recognizer", "Settings", "is_signed", "load_settings"]
 
 _HOMES = {
     "EdgefaceError": "errors",
     "Recognizer": "recognizer.api",
     "Settings": "settings",
+    "is_signed": "mqtt.signing",
     "load_settings": "settings",
 }
 

@@ -27,6 +27,7 @@ COMMANDS = {
     "evaluate": "evaluate",
     "gallery": "gallery",
     "console": "console",
+    "key": "key",
 }
 MATRIX_COMMANDS = ("export", "evaluate")
 
