@@ -1,4 +1,4 @@
-"""A running daemon's frames and health, on a Unix socket that only its owner can open.
+"""What a running daemon sees and knows, on a Unix socket that only its owner can open.
 
 A client sends one line of JSON. It gets one line back, followed by a frame's BGR bytes if the
 line has a `shape`. Nothing can be changed this way.
@@ -22,10 +22,11 @@ from edgeface.camera.feed import open_camera
 from edgeface.camera.frame import CameraError, Frame
 from edgeface.camera.live import LiveCamera
 from edgeface.camera.options import CameraOptions
+from edgeface.decision.records import Observation, Reason, Scene
 
 VERSION = 1
 TIMEOUT_S = 3
-MAX_LINE_BYTES = 65536
+MAX_LINE_BYTES = 1_000_000
 MAX_PATH_BYTES = 100
 
 logger = logging.getLogger(__name__)
@@ -41,10 +42,15 @@ class FrameServer:
         path: Path,
         newest_frame: Callable[[], Frame | None],
         health: Callable[[], Mapping[str, Any]],
+        seen: Callable[[], tuple[Frame, Scene] | None] = lambda: None,
+        badge: Callable[[str], str | None] = lambda decision_id: None,
     ) -> None:
+        """`seen` gives the frame last looked at, and `badge` a refused claim's unknown badge."""
         self._path = path
         self._newest_frame = newest_frame
         self._health = health
+        self._seen = seen
+        self._badge = badge
         self._listener: socket.socket | None = None
 
     def start(self) -> None:
@@ -89,7 +95,12 @@ class FrameServer:
             request = json.loads(incoming.readline(256))
         reply: dict[str, Any] = {"version": VERSION}
         frame = self._newest_frame() if request["want"] == "frame" else None
-        if frame is None:
+        if request["want"] == "seen" and (seen := self._seen()):
+            frame, scene = seen
+            reply["faces"] = [[[*map(float, face.box)], face.flaw] for face in scene.faces]
+        if request["want"] == "badge":
+            reply["badge"] = self._badge(request["decision"])
+        elif frame is None:
             reply["health"] = self._health()
         elif frame.captured != request.get("have"):
             reply |= {"shape": frame.whole.shape, "region": frame.region, "at": frame.captured}
@@ -114,6 +125,32 @@ def read_health(path: Path) -> dict[str, Any] | None:
         return None
 
 
+def read_frame(path: Path, have: float | None = None) -> Frame | None:
+    """The newest frame, unless it is the one that was captured at `have`."""
+    with _asking(path, {"want": "frame", "have": have}) as (reply, incoming):
+        if "health" in reply:
+            raise CameraError("The running daemon has no picture. See: edgeface doctor")
+        return _receive(reply, incoming) if "shape" in reply else None
+
+
+def read_seen(path: Path, have: float | None = None) -> tuple[Frame, list[Observation]] | None:
+    """The frame last looked at and its faces, unless there is none, or none after `have`."""
+    with _asking(path, {"want": "seen", "have": have}) as (reply, incoming):
+        if "shape" not in reply:
+            return None
+        faces = [
+            Observation(track, tuple(box), flaw and Reason(flaw))
+            for track, (box, flaw) in enumerate(reply["faces"])
+        ]
+        return _receive(reply, incoming), faces
+
+
+def read_badge(path: Path, decision_id: str) -> str | None:
+    """The unknown badge of a refused claim, while the daemon remembers it."""
+    with _asking(path, {"want": "badge", "decision": decision_id}) as (reply, _):
+        return reply.get("badge")
+
+
 def running_socket(options: CameraOptions, state_dir: Path, device: str) -> Path | None:
     """Where the daemon that these settings mean is answering, if it is."""
     paths = [socket_path(state_dir, device)]
@@ -136,16 +173,13 @@ def open_shared_camera(options: CameraOptions, state_dir: Path, device: str) -> 
 def _shared_frames(path: Path, fps: float) -> Generator[Frame | None, None, None]:
     have = None
     while True:
-        with _asking(path, {"want": "frame", "have": have}) as (reply, incoming):
-            if "health" in reply:
-                raise CameraError("The running daemon has no picture. See: edgeface doctor")
-            frame = _read_frame(reply, incoming) if "shape" in reply else None
+        frame = read_frame(path, have)
         have = frame.captured if frame else have
         yield frame
         time.sleep(0.5 / fps)
 
 
-def _read_frame(reply: dict[str, Any], incoming: BinaryIO) -> Frame:
+def _receive(reply: dict[str, Any], incoming: BinaryIO) -> Frame:
     pixels = bytearray(incoming.read(int(np.prod(reply["shape"]))))
     frame = Frame(np.frombuffer(pixels, np.uint8).reshape(reply["shape"]), reply["at"])
     return frame.cropped(tuple(reply["region"])) if reply["region"] else frame

@@ -11,6 +11,7 @@ import typer
 from typer import Option
 
 from edgeface.cli.flags import Config, StateDir
+from edgeface.console import SETUP_FILE
 from edgeface.errors import EdgefaceError, needs_extra
 
 if TYPE_CHECKING:
@@ -49,7 +50,6 @@ def enable(
     """
     from edgeface.console import hosts
     from edgeface.console.setup import Setup, parse_listen, write_setup
-    from edgeface.console.switch import setup_file
     from edgeface.settings import load_settings
 
     with needs_extra("console"):
@@ -70,7 +70,7 @@ def enable(
         device=device,
     )
     setup.tls()
-    _try_address(setup, was_on=setup_file(folder).exists())
+    _try_address(setup, was_on=(folder / SETUP_FILE).exists())
     password_hash = hash_password(_ask_password(password_stdin))
     write_setup(folder, setup.model_copy(update={"password_hash": password_hash}))
     print(setup.address, flush=True)
@@ -80,12 +80,11 @@ def enable(
 @app.command()
 def disable(state_dir: StateDir = None, config: Config = None) -> None:
     """Turn the console off, forget its password and sign everyone out."""
-    from edgeface.console.switch import setup_file
     from edgeface.settings import load_settings
 
     folder = load_settings(config, state_dir=state_dir).state_dir
     try:
-        setup_file(folder).unlink()
+        (folder / SETUP_FILE).unlink()
     except FileNotFoundError:
         print(f"The console was not on in {folder}.")
     else:

@@ -7,11 +7,8 @@ whole. So a stalled client holds a socket and never a thread, and an idle server
 import asyncio
 import io
 import logging
-import os
-import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
 from typing import Any
 
 from tornado import httputil
@@ -32,7 +29,6 @@ WORKERS = 6
 MOST_CONNECTIONS = 64
 SILENCE_S = 30
 UPLOAD_S = 600
-NICENESS = 10
 
 
 class Server:
@@ -57,14 +53,11 @@ class Server:
         self._thread = threading.Thread(target=self._run, name="console", daemon=True)
         self._thread.start()
 
-    def stop(self) -> None:
+    def close(self) -> None:
         self._loop.call_soon_threadsafe(self._stopping.set)
         self._thread.join(2)
 
     def _run(self) -> None:
-        if sys.platform == "linux":  # where a thread has its own priority, and passes it on
-            with suppress(OSError):
-                os.nice(NICENESS)
         with asyncio.Runner(loop_factory=lambda: self._loop) as runner:
             runner.run(self._serve())
 

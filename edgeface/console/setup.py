@@ -7,8 +7,8 @@ from typing import Literal
 
 from pydantic import ValidationError
 
+from edgeface.console import SETUP_FILE
 from edgeface.console.hosts import host_name, is_everywhere, with_port
-from edgeface.console.switch import setup_file
 from edgeface.errors import EdgefaceError
 from edgeface.files import replacing
 from edgeface.gallery.private import keep_private, make_state_dir
@@ -62,7 +62,7 @@ def parse_listen(text: str) -> tuple[str, int]:
 
 
 def read_setup(state_dir: Path) -> Setup | None:
-    file = setup_file(state_dir)
+    file = state_dir / SETUP_FILE
     try:
         return Setup.model_validate_json(file.read_bytes())
     except FileNotFoundError:
@@ -75,6 +75,6 @@ def read_setup(state_dir: Path) -> Setup | None:
 
 def write_setup(state_dir: Path, setup: Setup) -> None:
     make_state_dir(state_dir)
-    with replacing(setup_file(state_dir)) as draft:
+    with replacing(state_dir / SETUP_FILE) as draft:
         draft.write_text(setup.model_dump_json(indent=2) + "\n", encoding="utf-8")
         keep_private(draft)

@@ -1,150 +1,115 @@
-"""Starting and stopping the web console as `edgeface console` turns it on and off."""
+"""Running the web console, as a process of its own, while `edgeface console` has it turned on.
 
-import logging
+The settings go down the process's standard input, and it ends when that pipe closes, however the
+daemon ended. Twice a second it writes its problem, or null, to standard output as a line of JSON.
+"""
+
+import fcntl
+import json
+import os
+import pickle
+import select
+import subprocess
+import sys
 import threading
 import time
-from collections.abc import Iterator
 from contextlib import suppress
-from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import IO
 
-from edgeface.console.switch import setup_file
-from edgeface.daemon.parts import Parts
-from edgeface.errors import EdgefaceError, needs_extra
+from edgeface.console import SETUP_FILE
+from edgeface.errors import EdgefaceError
 from edgeface.faults import FaultState
-from edgeface.gallery.log import DecisionLog
-from edgeface.vision.face import Image
-
-if TYPE_CHECKING:
-    from edgeface.console.server import Server
-    from edgeface.console.wiring import View, Wiring
-    from edgeface.doctor.finding import Finding
+from edgeface.mqtt.options import MqttOptions
+from edgeface.settings import PREFIX, Settings
 
 EVERY_S = 0.5
 RETRY_S = 5
-BETWEEN_FRAMES_S = 0.05
+HUNG_AFTER_S = 120
+_WITHHELD = {*MqttOptions.model_fields, "source"}  # these may hold passwords
+_SERVICE_VARIABLES = (PREFIX, "CREDENTIALS_DIRECTORY", "NOTIFY_SOCKET", "WATCHDOG_")
 
-logger = logging.getLogger(__name__)
 
+class ConsoleSupervisor:
+    """Whatever goes wrong with the console shows in `problem`, and the door carries on."""
 
-class Console:
-    """Whatever goes wrong here is told to the journal, and the door carries on."""
-
-    def __init__(self, parts: Parts) -> None:
-        self._parts = parts
-        self._server: Server | None = None
-        self._file = setup_file(parts.settings.state_dir)
-        self._watched = [self._file]
-        self._seen = _stamps([])
-        self._problem: str | None = None
-        self._fault = FaultState("The console")
+    def __init__(self, settings: Settings, device: str) -> None:
+        defaults = {name: value for name, value in Settings() if name in _WITHHELD}
+        self._settings = settings.model_copy(update=defaults | {"device": device})
+        self._fault = FaultState("Running the console")
         self._stopping = threading.Event()
-        self._thread = threading.Thread(target=self._follow, name="console switch", daemon=True)
+        self._thread = threading.Thread(target=self._supervise, name="console", daemon=True)
+
+    @property
+    def problem(self) -> str | None:
+        return self._fault.problem
 
     def start(self) -> None:
         self._thread.start()
 
     def stop(self) -> None:
         self._stopping.set()
-        self._thread.join(3)
+        self._thread.join(5)
 
-    def _follow(self) -> None:
-        retry = 0.0
+    def _supervise(self) -> None:
         while not self._stopping.is_set():
-            if _stamps(self._watched) != self._seen or (self._problem and time.monotonic() > retry):
-                self._restart()
-                retry = time.monotonic() + RETRY_S
-            self._stopping.wait(EVERY_S)
-        if self._server:
-            self._server.stop()
+            try:
+                if self._is_wanted():
+                    self._run_unless_another_does()
+                self._fault.clear()
+                self._stopping.wait(EVERY_S)
+            except Exception as error:
+                self._fault.note(error)
+                self._stopping.wait(RETRY_S)
 
-    def _restart(self) -> None:
-        told, self._problem = self._problem, None
-        if self._server:
-            self._server.stop()
-            self._server = None
-            logger.info("The console has stopped, and its sessions are over.")
-        self._watched = [self._file]
-        self._seen = _stamps(self._watched)
+    def _is_wanted(self) -> bool:
         try:
-            if self._seen:
-                self._serve()
-        except (EdgefaceError, OSError) as error:
-            self._problem = str(error)
-            if self._problem != told:
-                logger.error("The console is not running. %s", error)
-        except Exception as error:
-            self._fault.note(error)
+            setup = json.loads((self._settings.state_dir / SETUP_FILE).read_bytes())
+            return setup.get("device") in (None, self._settings.device)
+        except FileNotFoundError:
+            return False
+        except (ValueError, AttributeError):
+            return True  # the console says what is wrong with its file
 
-    def _serve(self) -> None:
-        from edgeface.console.setup import read_setup
+    def _run_unless_another_does(self) -> None:
+        """Of the daemons that share a state folder, the first serves."""
+        with (self._settings.state_dir / SETUP_FILE).with_suffix(".lock").open("a") as lock:
+            try:
+                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                return
+            self._run()
 
-        setup = read_setup(self._parts.settings.state_dir)
-        if not setup or setup.device not in (None, self._parts.device):
-            return
-        with needs_extra("console"):
-            from edgeface.console.server import Server
+    def _run(self) -> None:
+        command = [sys.executable, "-I" if sys.flags.isolated else "-P", "-m", "edgeface.console"]
+        variables = {k: v for k, v in os.environ.items() if not k.startswith(_SERVICE_VARIABLES)}
+        pipe = subprocess.PIPE
+        with subprocess.Popen(command, 0, stdin=pipe, stdout=pipe, env=variables) as process:
+            assert process.stdin and process.stdout
+            try:
+                with suppress(BrokenPipeError):
+                    process.stdin.write(pickle.dumps(self._settings))
+                if self._listen(process.stdout) and (status := process.wait(RETRY_S)):
+                    how = f"signal {-status}" if status < 0 else f"status {status}"
+                    raise EdgefaceError(f"The console ended with {how}, and is starting again.")
+            finally:
+                process.kill()  # it holds nothing that a power cut would not also have to spare
 
-        renewable = [file for file in (setup.certificate, setup.key) if file]
-        self._watched += renewable
-        self._seen += _stamps(renewable)
-        self._server = Server(setup, self._wiring())
-        logger.info("The console is at %s", setup.address)
-
-    def _wiring(self) -> "Wiring":
-        from edgeface.console.wiring import Wiring
-
-        parts = self._parts
-        log = DecisionLog(parts.settings.state_dir, parts.settings)
-        return Wiring(
-            parts.device,
-            parts.recognizer,
-            log,
-            self._view,
-            self._frames,
-            self._findings,
-            self._fault.note,
-        )
-
-    def _view(self) -> "View":
-        from edgeface.console.wiring import View
-
-        camera, sight = self._parts.camera, self._parts.latest.sight
-        problem = camera.problem or self._parts.looking.problem
-        if camera.down or not sight or self._parts.looking.problem:
-            return View(problem=problem)
-        frame = sight.frame
-        return View(frame.whole, frame.captured, frame.region, sight.scene.faces, problem)
-
-    def _findings(self) -> "list[Finding]":
-        from edgeface.doctor.checks import run_checks
-
-        parts, frame = self._parts, self._parts.camera.latest()
-        return run_checks(
-            parts.settings.model_copy(update={"device": parts.device}),  # a replay has its own
-            recognizer=parts.recognizer,
-            health=parts.health(),
-            frame=frame.image if frame else None,
-        )
-
-    def _frames(self, seconds: float) -> Iterator[tuple[float, Image]]:
-        """By peeking, since `camera.newest` would take each frame away from the door."""
-        camera, server, started, had = self._parts.camera, self._server, time.monotonic(), None
-        while (elapsed := time.monotonic() - started) < seconds:
-            if self._stopping.wait(BETWEEN_FRAMES_S) or self._server is not server:
-                raise EdgefaceError("The console was stopped.")
-            if camera.down:
-                raise EdgefaceError(camera.problem or "The camera gives no pictures.")
-            if (frame := camera.latest()) and frame is not had:
-                had = frame
-                yield elapsed, frame.image
+    def _listen(self, reports: IO[bytes]) -> bool:
+        """Until the console is no longer wanted, or (True) it ends by itself."""
+        heard = time.monotonic()
+        while not self._stopping.is_set() and self._is_wanted():
+            if select.select([reports], [], [], EVERY_S)[0]:
+                if not (line := reports.readline()):
+                    return True
+                heard = time.monotonic()
+                if problem := json.loads(line):
+                    self._fault.note(EdgefaceError(f"The console is not running. {problem}"))
+                else:
+                    self._fault.clear()
+            elif time.monotonic() - heard > HUNG_AFTER_S:
+                raise EdgefaceError("The console stopped answering, and is starting again.")
+        return False
 
 
-def _stamps(files: list[Path]) -> list[tuple[int, int]]:
-    """These differ once a file is written, replaced or removed."""
-    stamps = []
-    for file in files:
-        with suppress(OSError):
-            status = file.stat()
-            stamps.append((status.st_ino, status.st_ctime_ns))
-    return stamps
+def Console(parts):  # type: ignore  # MOVED
+    return ConsoleSupervisor(parts.settings, parts.device)

@@ -72,5 +72,5 @@ class Served:
         self.url = f"{scheme}://127.0.0.1:{self.setup.port}"
 
     def close(self):
-        self._server.stop()
+        self._server.close()
         assert not self.bugs

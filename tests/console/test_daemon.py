@@ -8,7 +8,7 @@ from contextlib import suppress
 import pytest
 import requests
 
-from edgeface.console.switch import setup_file
+from edgeface.console import SETUP_FILE
 from tests.console.served import PASSWORD, Visitor, free_port
 
 WEB_STACK = ("flask", "werkzeug", "jinja2", "tornado")
@@ -32,7 +32,7 @@ def test_a_daemon_imports_no_web_stack_until_it_is_on():
     code = "import sys, edgeface.cli.main, edgeface.daemon.service; print(*sys.modules)"
     modules = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert not set(modules) & set(WEB_STACK)
-    assert [name for name in modules if "edgeface.console." in name] == ["edgeface.console.switch"]
+    assert [name for name in modules if "edgeface.console." in name] == []
 
 
 def test_a_running_daemon_follows_the_command_line(cli, enable, start, stage, faces, state_dir):
@@ -60,6 +60,7 @@ def test_a_running_daemon_follows_the_command_line(cli, enable, start, stage, fa
         "log.db",
         "log.db-journal",
         "door.sock",
+        "console.lock",
     }
     for private in ("Ada", PASSWORD, "battery", "live.jpg"):
         assert private not in daemon.journal
@@ -83,7 +84,7 @@ def test_a_console_that_cannot_start_leaves_the_door_working(
     certify()  # a renewal
     daemon.until(reachable)
 
-    setup_file(state_dir).write_text("{")
+    (state_dir / SETUP_FILE).write_text("{")
     daemon.until(lambda: "is damaged" in daemon.journal)
     assert not reachable()
     assert daemon.claim(person="Ada")["reason"] == "not_enrolled"

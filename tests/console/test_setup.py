@@ -6,10 +6,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from edgeface.console import SETUP_FILE
 from edgeface.console.hosts import host_name, is_own, with_port
 from edgeface.console.passwords import hash_password, is_password
 from edgeface.console.setup import parse_listen, read_setup
-from edgeface.console.switch import setup_file
 from edgeface.errors import EdgefaceError
 from tests.console.served import PASSWORD, free_port
 
@@ -17,7 +17,7 @@ from tests.console.served import PASSWORD, free_port
 def test_enable_keeps_a_private_hash_and_disable_forgets_it(cli, state_dir):
     done = cli("console", "enable", "--password-stdin", input=f"{PASSWORD}\r\n")
     assert (done.returncode, done.stdout) == (0, "http://127.0.0.1:8480/\n")
-    file = setup_file(state_dir)
+    file = state_dir / SETUP_FILE
     assert file.stat().st_mode & 0o777 == 0o600
     assert PASSWORD not in file.read_text() + done.stderr
     assert is_password(read_setup(state_dir).password_hash, PASSWORD)
@@ -44,7 +44,7 @@ def test_a_mistake_changes_nothing(cli, state_dir, flags, password, complaint):
     done = cli("console", "enable", *flags.split(), input=password)
     assert (done.returncode, done.stdout) == (2, "")
     assert complaint in done.stderr
-    assert not setup_file(state_dir).exists()
+    assert not (state_dir / SETUP_FILE).exists()
 
 
 def test_every_interface_prints_a_name_that_the_console_answers_to(cli):
