@@ -1,5 +1,6 @@
 """An image, and a face found in one."""
 
+import cmath
 from dataclasses import dataclass
 from typing import Any
 
@@ -27,6 +28,14 @@ class Face:
     def size(self) -> float:
         """The side of a square with the box's area."""
         return float(np.sqrt(self.box[2] * self.box[3]))
+
+    @property
+    def tilt(self) -> float:
+        """Radians clockwise from upright. The box is the face's own, and is not turned with it."""
+        left_eye, right_eye, _, left_lip, right_lip = self.landmarks @ (1, 1j)
+        across = right_eye - left_eye + right_lip - left_lip
+        down = left_lip + right_lip - left_eye - right_eye
+        return cmath.phase(across - 1j * down)
 
     def moved(self, scale: float = 1.0, dx: float = 0.0, dy: float = 0.0) -> "Face":
         """The same face in an image that was scaled, then shifted."""

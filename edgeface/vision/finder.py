@@ -1,9 +1,13 @@
 """Finding the faces in a photo of any size."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from typing import Protocol
 
+import numpy as np
+
+from edgeface.errors import EdgefaceError
 from edgeface.vision.cascade import Cascade
 from edgeface.vision.face import Face, Image, overlap
 from edgeface.vision.networks import Networks
@@ -12,6 +16,7 @@ from edgeface.vision.yunet import YuNet
 
 # Long side and black border of each search. A border shows a face that fills the photo.
 SEARCHES = ((160, 0), (64, 32), (384, 0), (1024, 0))
+EQUALLY_PROMINENT = 0.75
 
 
 class Detector(Protocol):
@@ -22,8 +27,19 @@ class Detector(Protocol):
     def confirm(self, image: Image, rough: Face) -> Face | None: ...
 
 
+@dataclass(frozen=True, eq=False)
+class Upright:
+    image: Image
+    faces: list[Face]  # in `image`, most prominent first
+    quarters: int  # of a clockwise turn, from the photo to `image`
+
+
 def open_detector(name: str, networks: Networks) -> Detector:
-    return YuNet(networks.open(YUNET)) if name == "yunet" else Cascade()
+    if name == "yunet":
+        return YuNet(networks.open(YUNET))
+    if name == "cascade":
+        return Cascade()
+    raise EdgefaceError(f"{name!r} is not a detector that this version knows. Upgrade edgeface.")
 
 
 def confirmed(detector: Detector, image: Image, rough: Iterable[Face]) -> list[Face]:
@@ -49,6 +65,22 @@ def find_faces(detector: Detector, image: Image) -> list[Face]:
         if widest >= detector.smallest_px or (not border and faces and side >= longest):
             break
     return sorted(faces, key=lambda face: -prominence(face, image))
+
+
+def find_upright(detector: Detector, image: Image) -> Upright:
+    """The photo's faces, after the quarter turns that bring them upright."""
+    for quarters in (0, 1, 3, 2):
+        turned = np.ascontiguousarray(np.rot90(image, -quarters))
+        if faces := find_faces(detector, turned):
+            return Upright(turned, faces, quarters)
+    return Upright(image, [], 0)
+
+
+def nearest(faces: Sequence[Face], image: Image) -> Face | None:
+    """The most prominent face, unless another is about as prominent."""
+    ranked = sorted(faces, key=lambda face: -prominence(face, image))
+    best, second, *_ = [*(prominence(face, image) for face in ranked), 0.0, 0.0]
+    return ranked[0] if ranked and second <= EQUALLY_PROMINENT * best else None
 
 
 def prominence(face: Face, image: Image) -> float:

@@ -79,3 +79,8 @@ def liveness_graph(path: Path) -> bytes:
     graph, nodes, constants = unpack(path)
     nodes = [*planar(graph.input[0].name), *nodes]
     return pack(nodes, constants, [80, 80, 3], [graph.output[0].name])
+
+
+def read_ranges(path: Path) -> list[Floats]:
+    """A line per layer, with a number per channel."""
+    return [np.array(line.split(), float) for line in path.read_text().splitlines()]

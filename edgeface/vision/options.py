@@ -18,9 +18,17 @@ class VisionOptions(Options):
     cache_dir: Path | None = Field(
         None, description="Where prepared weights are kept. Default: the user's cache folder."
     )
-    threads: int = Field(1, ge=1, le=64, description="Threads for each network.")
+    threads: int = Field(
+        0,
+        ge=0,
+        le=64,
+        description="Threads for each network. With 0 the daemon spreads the face network over "
+        "as many cores as `edgeface prepare` found fastest.",
+    )
     precision: Literal["auto", "float32", "int8"] = Field(
-        "auto", description="The form of the face network. `auto` chooses by CPU features."
+        "auto",
+        description="The form of the face network. "
+        "`auto` is what `edgeface prepare` found fastest, and `int8` before that.",
     )
     min_face_px: int = Field(
         40, ge=24, le=1000, description="Narrower faces are `too_small`. In frame pixels."

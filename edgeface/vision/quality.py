@@ -55,6 +55,15 @@ class Quality:
             )
         return None
 
+    @property
+    def handicap(self) -> Flaw | None:
+        """What to change if the face does not match. It is judged all the same."""
+        return None
+
+    def enrolment_flaw(self, min_width_px: float) -> Flaw | None:
+        """A reference is compared for years, so more is asked of it than of a probe."""
+        return self.flaw(min_width_px) or self.handicap
+
 
 def measure(image: Image, face: Face) -> Quality:
     inner = middle_of(align_portrait(image, face))

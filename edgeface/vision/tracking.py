@@ -1,7 +1,11 @@
 """Following faces from frame to frame, by where they are."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from itertools import count
+from typing import Any, Protocol
+
+import numpy as np
 
 from edgeface.vision.align import sample
 from edgeface.vision.face import Face, Image, overlap
@@ -17,11 +21,34 @@ FINE_SEARCH_BESIDE_A_FACE_S = 1.5
 MOST_TRACKS = 8
 
 
+class Picture(Protocol):
+    @property
+    def image(self) -> Image:
+        """At full size. Getting it may cost a decode."""
+
+    @property
+    def reduced(self) -> Image:
+        """The same view, often at a lower resolution."""
+
+    @property
+    def size(self) -> tuple[int, int]:
+        """The width and height of `image`."""
+
+
+class Still:
+    """A plain image as a `Picture`."""
+
+    def __init__(self, image: Image) -> None:
+        self.image = self.reduced = image
+        self.size = image.shape[1], image.shape[0]
+
+
 @dataclass(eq=False)
 class Track:
     face: Face
     seen: float
     interrupted: bool = False  # it was out of sight in the frame before
+    id: int = field(default_factory=count(1).__next__)  # never used twice
 
 
 class Tracker:
@@ -32,17 +59,21 @@ class Tracker:
         self._tracks: list[Track] = []
         self._previous = self._searched_finely = -math.inf
         self._owes_fine_search = False
+        self.upside_down = False
 
     def follow(
-        self, image: Image, now: float, reduced: Image | None = None, eager: bool = False
+        self, frame: Picture | Image, now: float, *moved: Any, eager: bool = False
     ) -> tuple[list[Track], list[Track]]:
         """The tracks in this frame, largest first, and those that are now lost.
 
-        `reduced` is the same picture at a lower resolution. `eager` searches a still scene too.
+        `eager` searches a still scene too.
         """
+        if isinstance(frame, np.ndarray):  # MOVED: pass a frame, and `eager` in place of `moved`
+            frame, moved = Still(frame), ()
+        eager = eager or any(moved)
         lost = [track for track in self._tracks if self._is_lost(track, now)]
         waiting = [track for track in self._tracks if track not in lost]
-        faces = self._find(image, now, reduced, eager, [track.face for track in waiting])
+        faces = self._find(frame, now, eager, [track.face for track in waiting])
         owners: dict[Face, Track] = {}
         pairs = [(_distance(track.face, face), track, face) for track in waiting for face in faces]
         for distance, track, face in sorted(pairs, key=lambda pair: pair[0]):
@@ -54,37 +85,38 @@ class Tracker:
         self._tracks, self._previous = present + waiting, now
         return present, lost
 
-    def _find(
-        self, image: Image, now: float, reduced: Image | None, eager: bool, known: list[Face]
-    ) -> list[Face]:
-        source, step = image if reduced is None else reduced, self._step(image, 2)
-        factor = image.shape[1] / source.shape[1]
+    def _find(self, frame: Picture, now: float, eager: bool, known: list[Face]) -> list[Face]:
+        source, step = frame.reduced, self._step(frame, 2)
+        factor = frame.size[0] / source.shape[1]
         small = sample(source, step / factor)
         changed = self._gate.opens(small, now) or eager
         self._owes_fine_search |= changed
         rough = self._detector.glance(small, 1) if changed else []
-        faces = self._add(image, [], [face.moved(max(step, factor)) for face in rough])
-        faces = self._add(image, faces, known)  # sought where they last were
+        faces = self._add(frame, [], [face.moved(max(step, factor)) for face in rough])
+        faces = self._add(frame, faces, known)  # sought where they last were
         if faces and not known:  # a newcomer's first look comes before a search for others
             self._searched_finely = now
         pause = FINE_SEARCH_BESIDE_A_FACE_S if faces else 0 if eager else FINE_SEARCH_EVERY_S
         if self._owes_fine_search and now - self._searched_finely >= pause:
             self._searched_finely, self._owes_fine_search = now, False
-            faces = self._add(image, faces, self._detector.glance(image, self._step(image, 1)))
+            faces = self._add(
+                frame, faces, self._detector.glance(frame.image, self._step(frame, 1))
+            )
         return sorted(faces, key=lambda face: -face.size)[:MOST_TRACKS]
 
-    def _add(self, image: Image, faces: list[Face], rough: list[Face]) -> list[Face]:
+    def _add(self, frame: Picture, faces: list[Face], rough: list[Face]) -> list[Face]:
         """`faces`, and those of `rough` that are new and that a close look bears out."""
-        new = confirmed(self._detector, image, _apart(rough, faces)[:MOST_TRACKS])
+        rough = _apart(rough, faces)[:MOST_TRACKS]
+        new = confirmed(self._detector, frame.image, rough) if rough else []
         return faces + _apart(new, faces)
 
     def _is_lost(self, track: Track, now: float) -> bool:
         was_missed = track.seen < self._previous
         return now - track.seen > (LOST_AFTER_S if was_missed else SLOWEST_FRAME_S)
 
-    def _step(self, image: Image, coarseness: int) -> float:
+    def _step(self, frame: Picture, coarseness: int) -> float:
         """Coarseness 1 finds every usable face. 2 finds most, at a third of the cost."""
-        longest = max(image.shape[:2])
+        longest = max(frame.size)
         step = max(self._min_face_px / self._detector.smallest_px, longest / WIDEST_SEARCH_PX)
         return min(step * coarseness, longest / NARROWEST_SEARCH_PX)
 
