@@ -39,6 +39,11 @@ class Placement:
         z = (points @ (1, 1j) - self.shift) / self.turn
         return z.view(np.float64).reshape(-1, 2)
 
+    def undo_face(self, face: Face) -> Face:
+        points = self.undo(np.vstack([face.centre, face.landmarks]))
+        (x, y), (width, height) = points[0].tolist(), (s / abs(self.turn) for s in face.box[2:])
+        return Face((x - width / 2, y - height / 2, width, height), points[1:], face.confidence)
+
     def warp(self, image: Image, width: int, height: int) -> Image:
         """The placed image, black where there was none."""
         turn, shift = self.turn, self.shift

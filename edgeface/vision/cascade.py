@@ -21,6 +21,7 @@ def cascade_available() -> bool:
 
 class Cascade:
     smallest_px = 24
+    turns: tuple[float, ...] = ()
 
     def __init__(self) -> None:
         if not cascade_available():
@@ -46,7 +47,7 @@ class Cascade:
             for x, y, side, _ in np.array(boxes, float).tolist()
         ]
 
-    def confirm(self, image: Image, rough: Face) -> Face | None:
+    def confirm(self, image: Image, rough: Face, followed: bool = False) -> Face | None:
         """A second search around the face, at one size whatever the frame's."""
         x, y = (max(int(middle - rough.size), 0) for middle in rough.centre)
         window = image[y : y + int(2 * rough.size), x : x + int(2 * rough.size)]

@@ -1,10 +1,10 @@
 """An image, and a face found in one."""
 
 import cmath
+import math
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
 from numpy.typing import NDArray
 
 from edgeface.arrays import Floats
@@ -27,15 +27,29 @@ class Face:
     @property
     def size(self) -> float:
         """The side of a square with the box's area."""
-        return float(np.sqrt(self.box[2] * self.box[3]))
+        return math.sqrt(self.box[2] * self.box[3])
+
+    @property
+    def points(self) -> list[complex]:
+        """The landmarks, in the form that makes a turn one multiplication."""
+        return [complex(x, y) for x, y in self.landmarks.tolist()]
 
     @property
     def tilt(self) -> float:
         """Radians clockwise from upright. The box is the face's own, and is not turned with it."""
-        left_eye, right_eye, _, left_lip, right_lip = self.landmarks @ (1, 1j)
+        left_eye, right_eye, _, left_lip, right_lip = self.points
         across = right_eye - left_eye + right_lip - left_lip
         down = left_lip + right_lip - left_eye - right_eye
         return cmath.phase(across - 1j * down)
+
+    @property
+    def upside_down(self) -> bool:
+        return abs(self.tilt) > math.radians(120)
+
+    def distance(self, other: "Face") -> float:
+        """In face sizes, with a change of size counted too."""
+        apart = math.dist(self.centre, other.centre) / max(self.size, other.size)
+        return apart + abs(math.log2(self.size / other.size))
 
     def moved(self, scale: float = 1.0, dx: float = 0.0, dy: float = 0.0) -> "Face":
         """The same face in an image that was scaled, then shifted."""

@@ -1,30 +1,37 @@
 """Finding the faces in a photo of any size."""
 
+import cmath
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
-import numpy as np
+import cv2
 
 from edgeface.errors import EdgefaceError
+from edgeface.vision.align import Placement, sample
 from edgeface.vision.cascade import Cascade
 from edgeface.vision.face import Face, Image, overlap
 from edgeface.vision.networks import Networks
 from edgeface.vision.weights import YUNET
-from edgeface.vision.yunet import YuNet
+from edgeface.vision.yunet import CERTAIN_TURNED, CLEARLY_BETTER, SURE, YuNet
 
 # Long side and black border of each search. A border shows a face that fills the photo.
 SEARCHES = ((160, 0), (64, 32), (384, 0), (1024, 0))
+SMALL_PHOTO_PX = 320  # its subject is large in it, or too small to be of use
+SMALL_PHOTO_SEARCH = (96, 0)
+TURNED_SEARCH_PX = 224
 EQUALLY_PROMINENT = 0.75
+ON_ITS_SIDE = math.radians(60)
 
 
 class Detector(Protocol):
     smallest_px: int
+    turns: tuple[float, ...]  # the tilts, besides upright, at which it is worth looking
 
     def glance(self, image: Image, step: float, border: int = 0) -> list[Face]: ...
 
-    def confirm(self, image: Image, rough: Face) -> Face | None: ...
+    def confirm(self, image: Image, rough: Face, followed: bool = False) -> Face | None: ...
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,38 +49,90 @@ def open_detector(name: str, networks: Networks) -> Detector:
     raise EdgefaceError(f"{name!r} is not a detector that this version knows. Upgrade edgeface.")
 
 
-def confirmed(detector: Detector, image: Image, rough: Iterable[Face]) -> list[Face]:
-    """The rough faces that a close look bears out, each once."""
-    faces: list[Face] = []
+def confirmed(
+    detector: Detector,
+    image: Image,
+    rough: Iterable[Face],
+    found: Sequence[Face] = (),
+    followed: bool = False,
+) -> list[Face]:
+    """`found`, and those of the rough faces that are new and that a close look bears out."""
+    faces = list(found)
     for candidate in rough:
-        face = detector.confirm(image, candidate)
-        if face and all(overlap(face.box, other.box) < 0.6 for other in faces):
+        face = is_apart(candidate, faces) and detector.confirm(image, candidate, followed)
+        if face and is_apart(face, faces):
             faces.append(face)
     return faces
 
 
-def find_faces(detector: Detector, image: Image) -> list[Face]:
-    """The faces, most prominent first. Small ones are sought only when there is no large one."""
+def is_apart(face: Face, others: Iterable[Face]) -> bool:
+    return all(overlap(face.box, other.box) < 0.45 for other in others)
+
+
+def turned_glance(detector: Detector, image: Image, step: float) -> list[Face]:
+    """Likely faces that are too far from upright for a plain glance, most confident first."""
+    small, faces = sample(image, step), []
+    height, width = small.shape[:2]
+    for tilt in detector.turns:
+        turn = cmath.rect(1, -tilt)
+        across, along = abs(turn.imag), abs(turn.real)
+        size = round(width * along + height * across), round(height * along + width * across)
+        place = Placement(turn, (complex(*size) - turn * complex(width, height)) / 2)
+        faces += map(place.undo_face, detector.glance(place.warp(small, *size), 1))
+    likely = [face.moved(max(step, 1)) for face in faces if face.confidence > 0.6]
+    return sorted(likely, key=lambda face: -face.confidence)
+
+
+def find_faces(detector: Detector, image: Image, every: bool = False) -> list[Face]:
+    """The faces that are not upside down, most prominent first.
+
+    Small ones are sought only when there is no large one, unless `every` one is wanted.
+    """
+    return [face for face in _search(detector, image, every) if not face.upside_down]
+
+
+def find_upright(detector: Detector, image: Image, every: bool = False) -> Upright:
+    """The same, after the quarter turns that bring the most prominent face upright."""
+    faces = _search(detector, image, every)
+    confidence, tilt = (faces[0].confidence, faces[0].tilt) if faces else (0.0, 0.0)
+    for quarters in (1, 3) if confidence < SURE else ():
+        for face in _search(detector, _turned(image, quarters), searches=SEARCHES[:3])[:1]:
+            if face.confidence > max(confidence + CLEARLY_BETTER, CERTAIN_TURNED):
+                confidence, tilt = face.confidence, face.tilt - quarters * math.pi / 2
+    if abs(math.remainder(tilt, math.tau)) < ON_ITS_SIDE:
+        return Upright(image, [face for face in faces if not face.upside_down], 0)
+    quarters = round(-tilt / (math.pi / 2)) % 4
+    turned = _turned(image, quarters)
+    return Upright(turned, find_faces(detector, turned, every), quarters)
+
+
+def _turned(image: Image, quarters: int) -> Image:
+    return cv2.rotate(image, quarters - 1)  # OpenCV numbers its three clockwise turns from 0
+
+
+def _search(
+    detector: Detector,
+    image: Image,
+    every: bool = False,
+    searches: Sequence[tuple[int, int]] = SEARCHES,
+) -> list[Face]:
     longest = max(image.shape[:2])
+    if longest <= SMALL_PHOTO_PX and detector.turns:
+        searches = [SMALL_PHOTO_SEARCH, *searches]
     faces: list[Face] = []
-    for side, border in SEARCHES:
+    for side, border in searches:
         if faces and border:
             continue
-        faces = confirmed(detector, image, detector.glance(image, longest / side, border)) or faces
+        faces = confirmed(detector, image, detector.glance(image, longest / side, border), faces)
         # A face at the limit of this search may have an equal beside it that was just missed.
         widest = max((face.box[2] for face in faces), default=0) * min(side / longest, 1)
-        if widest >= detector.smallest_px or (not border and faces and side >= longest):
+        enough = widest >= detector.smallest_px and not every
+        if enough or (not border and side >= max(longest, SEARCHES[0][0] + 1)):
             break
+    if not faces:
+        rough = turned_glance(detector, image, longest / TURNED_SEARCH_PX)
+        faces = confirmed(detector, image, rough)
     return sorted(faces, key=lambda face: -prominence(face, image))
-
-
-def find_upright(detector: Detector, image: Image) -> Upright:
-    """The photo's faces, after the quarter turns that bring them upright."""
-    for quarters in (0, 1, 3, 2):
-        turned = np.ascontiguousarray(np.rot90(image, -quarters))
-        if faces := find_faces(detector, turned):
-            return Upright(turned, faces, quarters)
-    return Upright(image, [], 0)
 
 
 def nearest(faces: Sequence[Face], image: Image) -> Face | None:

@@ -1,6 +1,8 @@
 """The YuNet detector: a cheap glance at a small image, then a close look at each face."""
 
 import cmath
+import math
+from dataclasses import replace
 from functools import lru_cache
 
 import cv2
@@ -16,11 +18,23 @@ WORTH_A_LOOK = 0.2  # confidence at a glance
 CERTAIN = 0.8  # after the close look. A knitted sweater reaches 0.73, an ordinary face 0.9
 WINDOW = 96  # side of the close look, in pixels
 SIZE_IN_WINDOW = 70
-MOST_FACES = 16
+MOST_FACES = 64
+
+# The network leans towards upright: its landmarks show about a third of a face's tilt, and it
+# takes an upside-down face for a slightly poor upright one. So a look is turned and repeated.
+TILT_SHOWN = 0.36
+LEVEL = math.radians(2.7)  # as shown. What is left of the tilt then costs no accuracy
+LONGEST_TURN = math.radians(27)
+MOST_LOOKS = 4
+SURE = 0.915  # no face that is far from upright reaches this
+WORTH_TURNING = 0.4
+CERTAIN_TURNED = 0.86  # several tries give a thing that is no face several chances
+CLEARLY_BETTER = 0.015
 
 
 class YuNet:
     smallest_px = 20  # it finds some faces of 10, but a grey one needs this
+    turns: tuple[float, ...] = (math.radians(40), math.radians(-40), math.pi)
 
     def __init__(self, network: Network) -> None:
         self._network = network
@@ -33,22 +47,42 @@ class YuNet:
         step = max(step, 1.0)
         return [face.moved(step, -border * step, -border * step) for face in self.decode(padded)]
 
-    def confirm(self, image: Image, rough: Face) -> Face | None:
-        """The face near `rough`, seen upright and at the size where landmarks are best."""
-        left_eye, right_eye, _, left_lip, right_lip = rough.landmarks @ (1, 1j)
-        across = right_eye - left_eye + right_lip - left_lip
-        down = left_lip + right_lip - left_eye - right_eye
-        turn = cmath.rect(SIZE_IN_WINDOW / rough.size, -cmath.phase(across - 1j * down))
-        place = Placement(turn, complex(WINDOW / 2, WINDOW / 2) - turn * complex(*rough.centre))
+    def confirm(self, image: Image, rough: Face, followed: bool = False) -> Face | None:
+        """The face near `rough`, at any tilt. A `followed` one was confirmed a moment ago."""
+        face = self._settle(image, rough, rough.tilt, self._look(image, rough, rough.tilt))
+        sure = min(SURE, rough.confidence - 2 * CLEARLY_BETTER) if followed else SURE
+        if WORTH_TURNING <= face.confidence < sure:
+            tries = [(self._look(image, face, face.tilt + t), face.tilt + t) for t in self.turns]
+            seen, tilt = max(tries, key=lambda each: each[0].confidence)
+            if seen.confidence > face.confidence - 3 * CLEARLY_BETTER:
+                turned = self._settle(image, face, tilt, seen)
+                if turned.confidence >= max(face.confidence + CLEARLY_BETTER, CERTAIN_TURNED):
+                    face = turned
+        return face if face.confidence >= CERTAIN else None
+
+    def _settle(self, image: Image, aim: Face, tilt: float, face: Face) -> Face:
+        """`face` was seen by a look at `aim`. Looks again until it is level and in the middle."""
+        for _ in range(MOST_LOOKS - 1):
+            shown = math.remainder(face.tilt - tilt, math.tau)
+            if face.confidence < WORTH_TURNING or (abs(shown) < LEVEL and face.distance(aim) < 0.3):
+                break
+            tilt += min(max(shown / TILT_SHOWN, -LONGEST_TURN), LONGEST_TURN)
+            again = self._look(image, face, tilt)
+            if again.confidence < face.confidence - CLEARLY_BETTER:
+                break
+            aim, face = face, again
+        return face
+
+    def _look(self, image: Image, aim: Face, tilt: float) -> Face:
+        """At the size where landmarks are best. The confidence is 0 if nothing is there."""
+        turn = cmath.rect(SIZE_IN_WINDOW / aim.size, -tilt)
+        place = Placement(turn, complex(WINDOW / 2, WINDOW / 2) - turn * complex(*aim.centre))
         middle = (WINDOW / 4, WINDOW / 4, WINDOW / 2, WINDOW / 2)
         seen = self.decode(place.warp(image, WINDOW, WINDOW))
         face = max(seen, key=lambda face: overlap(face.box, middle), default=None)
-        if face is None or face.confidence < CERTAIN or overlap(face.box, middle) < 0.3:
-            return None
-        points = place.undo(np.vstack([face.centre, face.landmarks]))
-        (x, y), width, height = points[0], face.box[2] / abs(turn), face.box[3] / abs(turn)
-        box = (float(x - width / 2), float(y - height / 2), width, height)
-        return Face(box, points[1:], face.confidence)
+        if face is None or overlap(face.box, middle) < 0.3:
+            return replace(aim, confidence=0.0)
+        return place.undo_face(face)
 
     def decode(self, image: Image) -> list[Face]:
         """Faces in an image whose sides are multiples of 32, most confident first."""

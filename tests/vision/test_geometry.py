@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from edgeface.vision.align import PORTRAIT_LANDMARKS, Placement
-from edgeface.vision.motion import MotionGate
+from edgeface.vision.tracking import MotionGate
 
 
 @given(st.floats(0.5, 9), st.floats(-1, 1))
@@ -26,15 +26,14 @@ def room(rng, light=1.0):
     return np.clip(wall + rng.normal(0, 5, (480, 640, 3)), 0, 255).astype(np.uint8)
 
 
-def test_noise_and_drifting_light_open_the_gate_only_every_two_seconds():
+def test_noise_and_drifting_light_are_no_change():
     gate, rng = MotionGate(), np.random.default_rng(0)
-    opened = [n for n in range(40) if gate.opens(room(rng, 1 + n / 300), n / 8)]
-    assert opened == [0, 16, 32]
+    assert [n for n in range(40) if gate.changes(room(rng, 1 + n / 300)).any()] == [0]
 
 
-def test_something_of_a_faces_size_opens_the_gate_at_once():
+def test_something_of_a_faces_size_is_a_change_just_there():
     gate, rng = MotionGate(), np.random.default_rng(0)
-    gate.opens(room(rng), 0)
+    gate.changes(room(rng))
     frame = room(rng)
-    frame[210:250, 310:350] += 30
-    assert gate.opens(frame, 0.1)
+    frame[200:240, 300:340] += 30
+    assert np.argwhere(gate.changes(frame)).tolist() == [[10, 15], [10, 16], [11, 15], [11, 16]]
