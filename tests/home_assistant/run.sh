@@ -1,9 +1,9 @@
 #!/bin/sh
-# Test discovery and the blueprint against real Home Assistant core and Mosquitto.
+# Test discovery and the blueprints against real Home Assistant core and Mosquitto.
 # Home Assistant needs a newer Python than edgeface, so it gets an environment of its own.
 set -eu
 cd "$(dirname "$0")/../.."
-environment=${HOME_ASSISTANT_ENV:-$PWD/.cache/home-assistant}
+environment=${HOME_ASSISTANT_ENV:-${XDG_CACHE_HOME:-$HOME/.cache}/edgeface-tests/home-assistant}
 python=$environment/bin/python
 
 if [ ! -x "$python" ]; then
@@ -21,4 +21,5 @@ if [ ! -e "$environment/ready" ]; then
         paho-mqtt==2.1.0 pydantic pytest pytest-timeout
     touch "$environment/ready"
 fi
-exec "$python" -m pytest --noconftest -p tests.brokers tests/home_assistant/scenarios.py "$@"
+exec "$python" -m pytest -W ignore::DeprecationWarning \
+    --noconftest -p tests.brokers tests/home_assistant/scenarios.py "$@"
