@@ -1,6 +1,6 @@
 """Write a door's config, or change single settings in it and keep the rest. For install.sh.
 
-configure.py FILE NAME=VALUE...
+configure.py FILE, with NAME=VALUE pairs on standard input, each ended by a NUL.
 """
 
 import json
@@ -12,6 +12,7 @@ from urllib.parse import unquote, urlsplit
 
 from edgeface.cli.reference import commented_config
 from edgeface.errors import EdgefaceError
+from edgeface.files import replacing
 from edgeface.settings import load_settings
 
 FOLDERS = {
@@ -53,14 +54,13 @@ def with_setting(text: str, name: str, value: str) -> str:
 
 
 def _write(file: Path, text: str, mode: int) -> None:
-    draft = file.with_name(f"{file.name}.part")
-    draft.touch(mode)
-    draft.write_text(text, "utf-8")
-    draft.replace(file)
+    with replacing(file, mode) as draft:
+        draft.write_text(text, "utf-8")
 
 
 if __name__ == "__main__":
     try:
-        configure(Path(sys.argv[1]), dict(pair.split("=", 1) for pair in sys.argv[2:]))
+        pairs = filter(None, sys.stdin.read().split("\0"))
+        configure(Path(sys.argv[1]), dict(pair.split("=", 1) for pair in pairs))
     except (EdgefaceError, tomllib.TOMLDecodeError) as error:
         sys.exit(str(error))

@@ -11,11 +11,12 @@ from contextlib import suppress
 from pathlib import Path
 
 from edgeface.vision.options import VisionOptions
-from edgeface.vision.weights import WeightsError, obtain, weights_for
+from edgeface.vision.spaces import face_space
+from edgeface.vision.weights import WeightsError, obtain
 
 
 def fetch(release: Path, folders: list[Path]) -> None:
-    wanted = weights_for("sface", "yunet", liveness=True)
+    wanted = face_space("sface").needs("yunet", liveness=True)
     (release / "weights").mkdir(exist_ok=True)
     for folder in folders:
         for weights in wanted:

@@ -23,7 +23,8 @@ settings that you name, and keeps the gallery. If that fails, the old version st
 
   --device ID        This door's id: a-z, 0-9, - and _. Default: the host name.
                      A new id adds a door, for a second camera.
-  --source SOURCE    picamera (the default), picamera:1, /dev/video0, or an rtsp:// or http:// URL.
+  --source SOURCE    picamera, picamera:1, /dev/video0, or an rtsp:// or http:// URL.
+                     Default: the Pi camera, or else the USB camera that is plugged in.
   --broker URL       mqtt://host:port or mqtts://host:port. Without it, a new door gets a
                      Mosquitto on this machine that refuses anonymous clients.
   --user NAME        The user name at that broker. Asks for the password.
@@ -31,6 +32,9 @@ settings that you name, and keeps the gallery. If that fails, the old version st
   --ca FILE          The authority that signed the broker's certificate.
   --cert FILE        A client certificate, with --key FILE.
   --local-broker     Set up this machine's Mosquitto, even if it is already installed.
+  --add-login ID     Only give another machine's door a login at this machine's Mosquitto.
+  --site TOKEN       Follow a site, with a token from "edgeface site invite". It names the door.
+                     With - the token is asked for, or read from standard input.
   --weights FOLDER   Take the weights from here instead of downloading them.
   --uninstall        Remove the program and the services. Keep the config and the gallery.
   --purge            Also delete the config, the gallery, the log and the service's user.
@@ -52,11 +56,13 @@ declare -A given=()
 read_arguments() {
     while (($#)); do
         case $1 in
-        --device=* | --source=* | --broker=* | --user=* | --ca=* | --cert=* | --key=* | --weights=*)
+        --device=* | --source=* | --broker=* | --user=* | --ca=* | --cert=* | --key=* | \
+            --weights=* | --site=* | --add-login=*)
             set -- "${1%%=*}" "${1#*=}" "${@:2}"
             continue
             ;;
-        --device | --source | --broker | --user | --ca | --cert | --key | --weights)
+        --device | --source | --broker | --user | --ca | --cert | --key | --weights | --site | \
+            --add-login)
             [[ ${2:-} && $2 != --* ]] || fail "$1 needs a value."
             given[${1#--}]=$2
             shift
@@ -90,6 +96,13 @@ check_arguments() {
     ! has weights || [[ -d ${given[weights]} ]] || fail "there is no folder ${given[weights]}."
     [[ ${given[cert]:+set} == "${given[key]:+set}" ]] || fail "give --cert and --key together."
     [[ ${given[broker]:-mqtt://} =~ ^mqtts?:// ]] || fail "write --broker as mqtt://host:port."
+    ! has site || has broker || [[ $(doors) ]] || fail "--site needs the site's broker: give --broker."
+}
+
+check_id() {
+    local LC_ALL=C
+    [[ $1 =~ ^[a-z0-9_][a-z0-9_-]{0,63}$ ]] ||
+        fail "a device id is up to 64 of a-z, 0-9, - and _, such as front-door."
 }
 
 # Sets `device`, or leaves it empty for an upgrade that changes no door.
@@ -98,9 +111,7 @@ choose_door() {
     mapfile -t existing < <(doors)
     device=${given[device]:-}
     if [[ $device ]]; then
-        local LC_ALL=C
-        [[ $device =~ ^[a-z0-9_][a-z0-9_-]{0,63}$ ]] ||
-            fail "a device id is up to 64 of a-z, 0-9, - and _, such as front-door."
+        check_id "$device"
     elif ((${#existing[@]} == 0)); then
         device=$(uname -n | cut -d. -f1 | tr '[:upper:]' '[:lower:]' | tr -c 'a-z0-9_\n-' -)
     elif [[ ${!given[*]} && ${!given[*]} != weights ]]; then
@@ -115,6 +126,15 @@ choose_door() {
     fi
 }
 
+# A Pi camera's sensor is a sub-device. A USB camera's name under by-id survives a replug.
+choose_camera() {
+    local sensors=(/dev/v4l-subdev*) webcams=(/dev/v4l/by-id/*-video-index0)
+    if [[ ! $is_new ]] || has source || ((${#sensors[@]} || ! ${#webcams[@]})); then return; fi
+    ((${#webcams[@]} == 1)) || fail "say which USB camera with --source: ${webcams[*]}"
+    given[source]=${webcams[0]}
+    step "There is no Pi camera, so the source is the USB camera ${webcams[0]}"
+}
+
 choose_broker() {
     if [[ $is_new ]] && ! has broker && ! has local-broker; then
         ! someone_elses_broker || fail "Mosquitto is already installed here. To use it as it is," \
@@ -126,8 +146,35 @@ choose_broker() {
     for name in broker user password-stdin ca cert; do
         ! has $name || fail "--$name is for a broker of your own: give --broker, not --local-broker."
     done
-    [[ $device != homeassistant && $device != *-reader ]] ||
-        fail "the broker keeps the name $device for another client. Choose another --device."
+    check_login_name "$device"
+}
+
+plan_door() {
+    choose_door
+    choose_camera
+    choose_broker
+}
+
+read_token() {
+    [[ ${given[site]:-} == - ]] || return 0
+    IFS= read -rsp "The token from 'edgeface site invite': " 'given[site]' || true
+    [[ ! -t 0 ]] || echo >&2
+    [[ ${given[site]} ]] || fail "the token is empty."
+}
+
+take_device_from_token() {
+    local invited
+    invited=$("$release/bin/python" -I -c '
+import sys
+from edgeface.errors import EdgefaceError
+from edgeface.site.membership import read_token
+try:
+    print(read_token(input().strip()).device)
+except EdgefaceError as error:
+    sys.exit(str(error))' <<<"${given[site]}")
+    [[ ${given[device]:-$invited} == "$invited" ]] ||
+        fail "that token is for the door $invited, not ${given[device]}."
+    given[device]=$invited
 }
 
 read_password() {
@@ -152,7 +199,7 @@ install_packages() {
     else
         step "This system has no picamera2, so the source must be a USB camera or a stream"
     fi
-    /usr/bin/python3 -c 'import sys; sys.exit(sys.version_info < (3, 11))' ||
+    /usr/bin/python3 -I -c 'import sys; sys.exit(sys.version_info < (3, 11))' ||
         fail "this needs Python 3.11 or later: use Raspberry Pi OS Bookworm or Trixie."
     getent passwd edgeface >/dev/null || useradd --system --user-group --groups video \
         --home-dir "$STATE" --shell /usr/sbin/nologin edgeface
@@ -163,7 +210,7 @@ install_packages() {
 # The new version is built beside the old one, which runs on meanwhile.
 build_release() {
     step "Installing edgeface into $release"
-    /usr/bin/python3 -m venv --system-site-packages "$release"
+    /usr/bin/python3 -I -m venv --system-site-packages "$release"
     # apt's picamera2 is compiled against apt's numpy, and breaks if pip brings a newer one.
     local numpy
     numpy=$(/usr/bin/python3 -I -c 'import numpy; print(numpy.__version__)')
@@ -173,8 +220,9 @@ build_release() {
     } >"$release/constraints.txt"
     "$release/bin/pip" install --quiet --no-cache-dir --prefer-binary \
         --constraint "$release/constraints.txt" "$(dirname "$HERE")[console]"
+    install -m 755 "$HERE/edgeface" "$release/edgeface"
     step "Getting the weights"
-    "$release/bin/python" "$HERE/fetch_weights.py" "$release" "$PROGRAMS/current/weights" \
+    "$release/bin/python" -I "$HERE/fetch_weights.py" "$release" "$PROGRAMS/current/weights" \
         ${given[weights]:+"${given[weights]}"}
 }
 
@@ -199,17 +247,48 @@ configure_door() {
         settings+=("mqtt_${name}_file=$door.$name.pem")
     done
     if has key; then install -m 600 "${given[key]}" "$door.key"; fi
-    "$release/bin/python" "$HERE/configure.py" "$door.toml" "${settings[@]}"
+    # Not as arguments, which every user could read: a URL may hold a password.
+    printf '%s\0' "${settings[@]}" | "$release/bin/python" -I "$HERE/configure.py" "$door.toml"
 }
 
-# As the service's user, so that a file which it cannot read shows up now.
+# With each door's config, so that the service finds the networks and their timing in its cache.
 try_release() {
     for door in $(doors); do
         step "Preparing the networks for $door"
-        setpriv --reuid edgeface --regid edgeface --init-groups env HOME="$STATE" \
-            "$release/bin/edgeface" prepare --config "$CONFIGS/$door.toml" \
+        "$release/edgeface" prepare --config "$CONFIGS/$door.toml" \
             --weights-dir "$release/weights" >/dev/null
     done
+}
+
+stop_doors() {
+    has_systemd || return 0
+    for door in $(doors); do systemctl stop "edgeface@$door" 2>/dev/null || true; done
+}
+
+# Root itself never works inside the service's folders, where a link could lead it anywhere.
+as_service() {
+    setpriv --reuid edgeface --regid edgeface --clear-groups --no-new-privs \
+        setsid --wait env --chdir "$STATE" HOME="$STATE" "$@"
+}
+
+# A new version may convert the gallery and then fail. The copy has no name, so however this script
+# ends, it leaves no faces behind.
+save_state() {
+    (umask 077 && : >"$release/state.tar")
+    exec 8>"$release/state.tar"
+    rm "$release/state.tar"
+    as_service tar --create . >&8
+    saved=yes
+}
+
+restore_state_if_converted() {
+    local before=(as_service "$old/bin/python" -I "$old/bin/edgeface") config
+    config=$CONFIGS/$(doors | head -n 1).toml
+    { "${before[@]}" gallery list --config "$config" &&
+        "${before[@]}" log --since 1h --config "$config"; } &>/dev/null && return
+    step "Putting back the gallery and the log as they were before this upgrade"
+    as_service find . -type f \( -name '*-journal' -o -name '*-wal' -o -name '*-shm' \) -delete
+    as_service tar --extract </dev/fd/8
 }
 
 install_units() {
@@ -249,9 +328,17 @@ restart_doors() {
 
 switch_over() {
     switched=yes
-    install -D -m 755 "$HERE/edgeface" "$COMMAND"
+    if [[ $old ]]; then
+        stop_doors
+        save_state
+    fi
+    if has site; then
+        "$release/edgeface" site join - --config "$CONFIGS/$device.toml" <<<"${given[site]}"
+    fi
     install_units
     point_at "$release"
+    mkdir -p "$(dirname "$COMMAND")"
+    ln -sfn "$PROGRAMS/current/edgeface" "$COMMAND"
     for door in $(doors); do
         if [[ ! $old || $door == "$device" ]]; then systemctl --quiet enable "edgeface@$door"; fi
     done
@@ -260,11 +347,13 @@ switch_over() {
 roll_back() {
     trap '' INT TERM HUP PIPE
     set +e
+    if [[ $switched ]]; then stop_doors; fi
     if [[ $switched && $is_new ]]; then remove_service "$device"; fi
     if [[ $device ]]; then rm -f "$CONFIGS/$device".* "$UNITS/edgeface@$device".*/client-key.conf; fi
     tar -Pxpf "$release/before.tar"
     if [[ $switched && $old ]]; then
         point_at "$old"
+        if [[ $saved ]]; then restore_state_if_converted; fi
         restart_doors
     elif [[ $switched ]]; then
         rm -f "$PROGRAMS/current" "$COMMAND"
@@ -276,22 +365,29 @@ roll_back() {
 
 install_or_upgrade() {
     check_arguments
-    choose_door
-    choose_broker
+    device='' is_new='' switched='' saved=''
+    has site || plan_door
+    read_token
     read_password
     install_packages
     old=$(readlink "$PROGRAMS/current") || true
     mkdir -p "$PROGRAMS/releases"
-    release=$(mktemp -d "$PROGRAMS/releases/$(date +%Y%m%d)-XXXX") switched=
+    release=$(mktemp -d "$PROGRAMS/releases/$(date +%Y%m%d)-XXXX")
     chmod 755 "$release"
     (umask 077 && tar -Pcf "$release/before.tar" "$CONFIGS" "$COMMAND"* "$UNITS"/edgeface@*)
     trap roll_back EXIT
     build_release
+    if has site; then # only the new release can read the token
+        take_device_from_token
+        plan_door
+    fi
     if [[ $device ]]; then configure_door; fi
+    update_broker_rules "$HERE/mosquitto"
     try_release
     switch_over
     if [[ $old ]]; then restart_doors; fi
     trap - EXIT
+    exec 8>&-
     rm "$release/before.tar"
     find "$PROGRAMS/releases" -mindepth 1 -maxdepth 1 ! -path "$release" -exec rm -rf {} +
     # With no old version to go back to, it stays installed so that its config can be corrected.
@@ -305,10 +401,13 @@ report() {
     has_systemd || echo "systemd is not running here, so the service starts at the next boot."
     if has local-broker; then describe_local_broker "$device"; fi
     if has_systemd && has broker; then check_login; fi
+    local next="Enrol someone:      sudo edgeface enroll NAME FOLDER-OF-PHOTOS"
+    if has site; then next="See the site:       sudo edgeface site status"; fi
     cat <<END
 
-Enrol someone:      sudo edgeface enroll NAME FOLDER-OF-PHOTOS
+$next
 Check the set-up:   sudo edgeface doctor
+Key for blueprints: sudo edgeface key
 END
 }
 
@@ -348,4 +447,11 @@ uninstall() {
 read_arguments "$@"
 check_system
 unset "${!EDGEFACE_@}" PYTHONPATH PYTHONHOME # the service would not have them
-if has uninstall || has purge; then uninstall; else install_or_upgrade; fi
+if has uninstall || has purge; then
+    uninstall
+elif has add-login; then
+    ((${#given[@]} == 1)) || fail "give --add-login by itself."
+    add_login "${given[add-login]}" "$HERE/mosquitto"
+else
+    install_or_upgrade
+fi
