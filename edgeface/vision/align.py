@@ -35,6 +35,11 @@ class Placement:
         turn = np.vdot(z - z_mean, w - w_mean) / np.vdot(z - z_mean, z - z_mean).real
         return Placement(complex(turn), complex(w_mean - turn * z_mean))
 
+    @property
+    def matrix(self) -> Floats:
+        turn, shift = self.turn, self.shift
+        return np.array([[turn.real, -turn.imag, shift.real], [turn.imag, turn.real, shift.imag]])
+
     def undo(self, points: Floats) -> Floats:
         z = (points @ (1, 1j) - self.shift) / self.turn
         return z.view(np.float64).reshape(-1, 2)
@@ -57,8 +62,7 @@ class Placement:
                 image = shrink(part, step)
                 shift += turn * complex(x0 + (step - 1) / 2, y0 + (step - 1) / 2)
                 turn *= step
-        matrix = np.array([[turn.real, -turn.imag, shift.real], [turn.imag, turn.real, shift.imag]])
-        return cv2.warpAffine(image, matrix, (width, height))
+        return cv2.warpAffine(image, Placement(turn, shift).matrix, (width, height))
 
 
 def shrink(image: Image, step: float) -> Image:

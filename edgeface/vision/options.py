@@ -36,5 +36,5 @@ class VisionOptions(Options):
     liveness: Literal["on", "colour-only", "off"] = Field(
         "on",
         description="The daemon's check against prints and screens. "
-        "`colour-only` skips it for grey frames, as from a night camera.",
+        "`colour-only` skips it for grey frames, which lets prints in at night.",
     )
