@@ -1,5 +1,6 @@
 """Whether a face is good enough to judge, and if not, what was measured and what to change."""
 
+import math
 from dataclasses import dataclass
 
 import cv2
@@ -10,9 +11,7 @@ from edgeface.decision.records import Reason
 from edgeface.vision.align import align_portrait
 from edgeface.vision.face import Face, Image
 
-MIN_LIGHT = 20
-MIN_SHARPNESS = 0.44
-MAX_TURN = 0.45
+FULL_DETAIL_PX = 70  # a narrower face is enlarged for its portrait, which is no blur
 
 
 @dataclass(frozen=True)
@@ -21,15 +20,32 @@ class Flaw:
     detail: str
 
 
+@dataclass(frozen=True)
+class _Limits:
+    turn: float
+    crispness: float = 0
+    eye_light: float = 0
+
+
+MIN_LIGHT = 20
+MIN_SHARPNESS = 0.44
+TO_JUDGE = _Limits(turn=0.45)
+TO_ENROL = _Limits(turn=0.38, crispness=1.62, eye_light=0.45)
+UNHINDERED = _Limits(turn=0.26, crispness=1.62, eye_light=0.55)
+
+
 @dataclass(frozen=True, eq=False)
 class Quality:
     width_px: float
     light: float  # 0 to 255, of the brighter parts, so that dark skin is not taken for dark light
     sharpness: float  # fine detail against coarse, whatever the contrast
+    crispness: float  # the same for edges, in the worst direction: a movement smears only one
     turn: float  # the nose's distance from the face's middle line, in half face heights
+    eye_light: float  # around the lighter eye, against the cheek and forehead beside it
     thumbnail: Floats  # enough to notice that the face looks different
 
     def flaw(self, min_width_px: float) -> Flaw | None:
+        """Why the face is too poor to judge at all."""
         if self.width_px < min_width_px:
             return Flaw(
                 Reason.TOO_SMALL,
@@ -42,10 +58,22 @@ class Quality:
                 f"the face's brightness is {self.light:.0f} of 255 and needs {MIN_LIGHT}: "
                 "add light from the front, or raise the exposure",
             )
-        if self.turn > MAX_TURN:
+        return self._beyond(TO_JUDGE)
+
+    @property
+    def handicap(self) -> Flaw | None:
+        """What to change if the face does not match. It is judged all the same."""
+        return self._beyond(UNHINDERED)
+
+    def enrolment_flaw(self, min_width_px: float) -> Flaw | None:
+        """A reference is compared for years, so more is asked of it than of a probe."""
+        return self.flaw(min_width_px) or self._beyond(TO_ENROL)
+
+    def _beyond(self, limits: _Limits) -> Flaw | None:
+        if self.turn > limits.turn:
             return Flaw(
                 Reason.TURNED_AWAY,
-                f"the head's turn is {self.turn:.2f} and may be {MAX_TURN}: look at the camera",
+                f"the head's turn is {self.turn:.2f} and may be {limits.turn}: look at the camera",
             )
         if self.sharpness < MIN_SHARPNESS:
             return Flaw(
@@ -53,28 +81,34 @@ class Quality:
                 f"the face's sharpness is {self.sharpness:.2f} and needs {MIN_SHARPNESS:.2f}: "
                 "hold still, or check the focus",
             )
+        if self.eye_light < limits.eye_light:
+            return Flaw(
+                Reason.FACE_COVERED,
+                f"the eyes are {self.eye_light:.0%} as bright as the skin and need "
+                f"{limits.eye_light:.0%}: take off sunglasses or a cap",
+            )
+        if self.crispness < limits.crispness:
+            return Flaw(
+                Reason.BLURRED,
+                f"the face is blurred, with a crispness of {self.crispness:.2f} where it needs "
+                f"{limits.crispness}: hold the head and the camera still, or check the focus",
+            )
         return None
-
-    @property
-    def handicap(self) -> Flaw | None:
-        """What to change if the face does not match. It is judged all the same."""
-        return None
-
-    def enrolment_flaw(self, min_width_px: float) -> Flaw | None:
-        """A reference is compared for years, so more is asked of it than of a probe."""
-        return self.flaw(min_width_px) or self.handicap
 
 
 def measure(image: Image, face: Face) -> Quality:
-    inner = middle_of(align_portrait(image, face))
+    portrait = align_portrait(image, face)
+    grey, inner = cv2.cvtColor(portrait, cv2.COLOR_BGR2GRAY), middle_of(portrait)
     fine, middle, coarse = scales(inner)
-    left_eye, right_eye, nose, left_lip, right_lip = face.landmarks @ (1, 1j)
+    left_eye, right_eye, nose, left_lip, right_lip = face.points
     eyes, mouth = (left_eye + right_eye) / 2, (left_lip + right_lip) / 2
     return Quality(
         width_px=face.box[2],
-        light=float(np.partition(inner.ravel(), -inner.size // 10)[-inner.size // 10]),
+        light=_quantile(inner, 0.9),
         sharpness=sharpness(fine, middle, coarse),
-        turn=float(abs(((nose - eyes) / (mouth - eyes)).imag)),
+        crispness=_crispness(grey, math.sqrt(max(FULL_DETAIL_PX / face.box[2], 1))),
+        turn=abs(((nose - eyes) / (mouth - eyes)).imag),
+        eye_light=max(_eye_light(grey, column) for column in (38, 74)),
         thumbnail=(fine - coarse)[::3, ::3].copy(),
     )
 
@@ -90,3 +124,25 @@ def scales(grey: Floats) -> list[Floats]:
 
 def sharpness(fine: Floats, middle: Floats, coarse: Floats) -> float:
     return cv2.norm(fine, middle) / max(cv2.norm(middle, coarse), 1e-6)
+
+
+def _crispness(portrait: Image, coarseness: float) -> float:
+    """How much steeper the edges are before a blur than after it. 1 if it changes nothing."""
+    grey = portrait[36:104, 26:86].astype(np.float32)
+    tensors = []
+    for sigma in (coarseness, 3.5 * coarseness):
+        smooth = cv2.GaussianBlur(grey, (0, 0), sigma)
+        slopes = [cv2.Scharr(smooth, -1, *way)[3:-3, 3:-3].ravel() for way in ((1, 0), (0, 1))]
+        tensors.append(np.array([[a @ b for a in slopes] for b in slopes], float) + np.eye(2))
+    return math.sqrt(np.linalg.eigvals(np.linalg.solve(tensors[1], tensors[0])).real.min())
+
+
+def _eye_light(portrait: Image, column: int) -> float:
+    strip = portrait[:, column - 8 : column + 8]
+    skin = _quantile(np.concatenate([strip[26:36], strip[68:80]]), 0.5)
+    return _quantile(portrait[45:61, column - 11 : column + 11], 0.75) / max(skin, 1)
+
+
+def _quantile(values: Floats, share: float) -> float:
+    rank = int(values.size * share)
+    return float(np.partition(values.ravel(), rank)[rank])
