@@ -1,4 +1,4 @@
-"""One schema of every room's options, filled from flags, variables and a TOML file."""
+"""One schema of every package's options, filled from flags, variables and a TOML file."""
 
 import logging
 import os
@@ -8,7 +8,7 @@ from difflib import get_close_matches
 from pathlib import Path
 from typing import Any, NamedTuple, get_args
 
-from pydantic import Field, ValidationError
+from pydantic import Field, PrivateAttr, ValidationError
 
 from edgeface.camera.options import CameraOptions
 from edgeface.decision.options import DecisionOptions
@@ -34,6 +34,13 @@ class Settings(
     GalleryOptions, ModelOptions, VisionOptions, DecisionOptions, CameraOptions, MqttOptions
 ):
     """Every setting, under one flat set of names."""
+
+    _file: Path | None = PrivateAttr(None)
+
+    @property
+    def file(self) -> Path | None:
+        """The config file that was read."""
+        return self._file
 
 
 class SettingsError(EdgefaceError):
@@ -64,6 +71,7 @@ def load_settings(config: Path | None = None, **flags: Any) -> Settings:
         problems += dict.fromkeys(_describe(fault, given) for fault in _faults(error, values))
     if problems:
         raise SettingsError("\n  ".join(["The settings need fixing:", *problems]))
+    settings._file = Path(file).absolute() if file else None
     return settings
 
 

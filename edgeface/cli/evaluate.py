@@ -8,10 +8,12 @@ from typer import Argument, Option
 
 from edgeface.cli.flags import Aligned, Config, Json, ModelPath, WeightsDir
 from edgeface.cli.training_flags import say, validated, with_flags
+from edgeface.decision.options import DecisionOptions
 from edgeface.errors import EdgefaceError, needs_extra
 from edgeface.evaluation.options import EvaluationOptions
 from edgeface.settings import load_settings
 from edgeface.training.options import TrainingOptions
+from edgeface.vision.options import VisionOptions
 
 
 @with_flags(EvaluationOptions, TrainingOptions)
@@ -24,6 +26,10 @@ def evaluate(
     ] = None,
     doubtful: Annotated[
         Path | None, Option(metavar="FILE", help="Pairs of names to count as neither same nor not.")
+    ] = None,
+    groups: Annotated[
+        Path | None,
+        Option(metavar="FILE", help="A CSV of labels: give the door's errors by group."),
     ] = None,
     report: Annotated[Path | None, Option(metavar="FILE", help="Write an HTML report.")] = None,
     scores: Annotated[
@@ -40,6 +46,8 @@ def evaluate(
     """
     options, training = validated(EvaluationOptions, flags), validated(TrainingOptions, flags)
     trains = _trains(options, training, model)
+    if trains and groups:
+        raise EdgefaceError("--groups needs a model. Export one, and give it with --model.")
     settings = load_settings(config, model=model, weights_dir=weights_dir)
     with needs_extra("train"):
         from edgeface.evaluation.request import Request, carry_out
@@ -47,12 +55,10 @@ def evaluate(
         from edgeface.model.file import Model
 
         opened = None if trains else Model(settings.model)
-        result = carry_out(
-            Request(
-                faces, options, training, settings, opened, aligned, pairs, doubtful, report, scores
-            ),
-            say,
-        )
+        vision, decision = settings.only(VisionOptions), settings.only(DecisionOptions)
+        files = pairs, doubtful, report, scores, groups
+        request = Request(faces, options, training, vision, opened, aligned, *files, decision)
+        result = carry_out(request, say)
     print(json.dumps(result.as_json()) if as_json else as_text(result))
 
 

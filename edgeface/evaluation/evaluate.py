@@ -2,26 +2,28 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
 
 from edgeface.arrays import Indices
+from edgeface.decision.options import DecisionOptions
+from edgeface.errors import EdgefaceError
 from edgeface.evaluation.baselines import beside_baselines
-from edgeface.evaluation.figures import person_weights
-from edgeface.evaluation.listed import measure_listed
-from edgeface.evaluation.lists import ListedPair
+from edgeface.evaluation.bootstrap import person_weights
+from edgeface.evaluation.door import DoorTrial, at_thresholds
+from edgeface.evaluation.folds import measure_listed
+from edgeface.evaluation.inputs import ListedPair
 from edgeface.evaluation.measure import Bench, Measured
-from edgeface.evaluation.notes import notes_on
+from edgeface.evaluation.notes import NOT_A_DOOR, notes_on, screen
 from edgeface.evaluation.options import EvaluationOptions
 from edgeface.evaluation.protocols import Split, disjoint_split, enrol, paper_split
-from edgeface.evaluation.result import Evaluation, Example, Table
+from edgeface.evaluation.result import Evaluation, Example, Table, label
 from edgeface.evaluation.scores_file import ScoresFile
-from edgeface.evaluation.seen import screen
-from edgeface.evaluation.thresholds import at_thresholds
 from edgeface.model.file import Model
 from edgeface.model.scoring import Scoring
+from edgeface.recognizer.operating_point import OperatingPoint
 from edgeface.training.chunks import Say
 from edgeface.training.convert import read_projection
 from edgeface.training.faces import FaceSet
@@ -44,11 +46,14 @@ class Task:
     doubtful: Sequence[tuple[str, str]] = ()
     scores: ScoresFile | None = None
     say: Say = quiet
+    groups: Mapping[str, set[str]] = field(default_factory=dict)
+    decision: DecisionOptions = field(default_factory=DecisionOptions)
 
 
 def evaluate_model(task: Task, model: Model) -> Evaluation:
     require_people(task.faces, 2, "evaluate")
     screened = screen(task.faces, model, task.options.include_seen)
+    groups = _group_masks(task, screened.faces, screened.notes)
     projection = read_projection(model.path.read_bytes())
     options = TrainingOptions.model_validate_json(model.metadata["training"])
     task.say(f"Scoring {len(screened.faces.files):,} photos.")
@@ -57,10 +62,18 @@ def evaluate_model(task: Task, model: Model) -> Evaluation:
     notes = screened.notes + result.notes
     if task.listed and screened.seen_in_training:
         notes.append("The listed pairs keep their training people, which flatters the model.")
-    thresholds = at_thresholds(result.example.trials, screened.faces.quality, model.calibration)
+    rates = OperatingPoint(model, task.decision)
+    trial = DoorTrial(model, rates.per_attempt, task.options, _doubtful_people(task))
+    if not rates.kept:
+        notes.append(
+            "A door would not start with this model: its data supports a false-accept rate of "
+            f"{rates.strictest_rate:g} at the strictest."
+        )
     return replace(
         result,
-        thresholds=list(thresholds),
+        thresholds=list(at_thresholds(result.example.trials, screened.faces, model)),
+        door=list(trial.by_group(screened.faces, groups)) if rates.kept else [],
+        rates=rates.per_photo,
         model=model.id,
         people_seen_in_training=screened.seen_in_training,
         notes=notes,
@@ -91,7 +104,8 @@ def evaluate_training(task: Task, options: TrainingOptions) -> Evaluation:
         fitted = train(others, None, quiet)
         return beside_baselines(fitted, fitted.projection)
 
-    return _run(task, "paper" if paper else "splits", rounds(), methods_without)
+    result = _run(task, "paper" if paper else "splits", rounds(), methods_without)
+    return replace(result, notes=[*result.notes, NOT_A_DOOR])
 
 
 def _run(
@@ -142,3 +156,23 @@ def _doubtful_people(task: Task) -> Indices:
     index = {name: person for person, name in enumerate(task.faces.names)}
     known = [[index[a], index[b]] for a, b in task.doubtful if a in index and b in index]
     return np.array(known, int).reshape(-1, 2)
+
+
+def _group_masks(task: Task, faces: FaceSet, notes: list[str]) -> dict[str, np.ndarray]:
+    names = [
+        {faces.names[person], file.name, label(file, task.folder)}
+        for person, file in zip(faces.people, faces.files, strict=True)
+    ]
+    masks = {
+        group: np.array([not each.isdisjoint(members) for each in names])
+        for group, members in task.groups.items()
+    }
+    unlabelled = int((~np.any([*masks.values()], axis=0)).sum()) if masks else 0
+    if unlabelled == len(names):
+        raise EdgefaceError(
+            "The first column of --groups names none of the people or photos tested. "
+            f"Use folder names, such as {faces.names[faces.people[0]]!r}, or file names."
+        )
+    if unlabelled:
+        notes.append(f"{unlabelled:,} of the {len(names):,} photos are in no group.")
+    return masks

@@ -8,7 +8,7 @@ import numpy as np
 from edgeface.arrays import Floats, Indices
 from edgeface.errors import EdgefaceError
 from edgeface.evaluation.baselines import MAX_VOTING_PEOPLE, one_versus_one, per_person_svm
-from edgeface.evaluation.figures import FALSE_ACCEPT_RATES, resample_roc, resample_share
+from edgeface.evaluation.bootstrap import FALSE_ACCEPT_RATES, resample_roc, resample_share
 from edgeface.evaluation.protocols import Split
 from edgeface.evaluation.rates import ranks
 from edgeface.evaluation.trials import Trials, all_pairs, doubted, from_matrix

@@ -1,9 +1,12 @@
 """What a reader must know before trusting the tables."""
 
 from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+
+import numpy as np
 
 from edgeface.evaluation.baselines import MAX_VOTING_PEOPLE
-from edgeface.evaluation.figures import (
+from edgeface.evaluation.bootstrap import (
     CANNOT_SEPARATE,
     CHANCE,
     MIN_FALSE_ACCEPTS,
@@ -11,6 +14,42 @@ from edgeface.evaluation.figures import (
 )
 from edgeface.evaluation.result import Table
 from edgeface.evaluation.trials import MAX_DIFFERENT_PAIRS
+from edgeface.model.file import Model
+from edgeface.training.faces import FaceSet
+from edgeface.training.people import count_people, count_repeated
+from edgeface.training.seen import recognise
+
+NOT_A_DOOR = (
+    "These figures use the best threshold for the photos tested, which a door cannot know. "
+    "To see what a door would do, export a model and evaluate it with --model."
+)
+
+
+@dataclass(frozen=True)
+class Screened:
+    faces: FaceSet
+    seen_in_training: int
+    notes: list[str]
+
+
+def screen(faces: FaceSet, model: Model, include_seen: bool) -> Screened:
+    trained = recognise(faces, model.metadata["trained_on"])
+    calibrated = recognise(faces, model.metadata["calibrated_on"])
+    unseen = faces.subset(~np.isin(faces.people, trained))
+    keep = include_seen or count_repeated(unseen.people) < 2
+    notes = []
+    if len(trained):
+        outcome = "are included, so these figures flatter it" if keep else "are left out"
+        notes.append(
+            f"{len(trained):,} of the {count_people(faces):,} people were in the model's "
+            f"training set, and {outcome}."
+        )
+    if len(calibrated):
+        notes.append(
+            f"{len(calibrated):,} people were in the model's calibration set. "
+            "That flatters its thresholds, but not its scores."
+        )
+    return Screened(faces if keep else unseen, len(trained), notes)
 
 
 def notes_on(tables: Mapping[str, Table], doubtful: int, doubtful_listed: int) -> Iterator[str]:

@@ -1,6 +1,6 @@
 """The report's curves and histograms."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from statistics import NormalDist
 from typing import Any
 
@@ -13,7 +13,6 @@ from edgeface.evaluation.measure import CURVE_RATES
 from edgeface.evaluation.trials import Trials
 from edgeface.evaluation.wording import METHODS
 from edgeface.training.projection import Projection
-from edgeface.vision.spaces import pixels_picture
 
 SAME, DIFFERENT = "#0072b2", "#d55e00"
 STYLES: dict[str, dict[str, Any]] = {
@@ -36,19 +35,27 @@ def canvas(x: str, y: str, **axes_options: Any) -> tuple[Figure, Any]:
 def roc_plot(curves: Mapping[str, Floats]) -> Figure:
     figure, axes = canvas("False-accept rate", "Genuine pairs accepted", xscale="log")
     _lines(axes, CURVE_RATES, {method: 1 - rejects for method, rejects in curves.items()})
+    axes.legend(loc="lower right")
+    lowest = min(1 - float(np.nanmax([*curves.values()])), 0.99)
+    axes.set_ylim(lowest - 0.05 * (1 - lowest), 1 + 0.02 * (1 - lowest))
     axes.yaxis.set_major_formatter(PercentFormatter(1))
     return figure
 
 
-def det_plot(curves: Mapping[str, Floats]) -> Figure:
+def det_plot(curves: Mapping[str, Floats], genuine_pairs: int) -> Figure:
+    """No false reject at all has no place on these axes, so it is drawn on a line of its own."""
     figure, axes = canvas("False-accept rate (%)", "False-reject rate (%)")
-    for set_ticks in (axes.set_xticks, axes.set_yticks):
-        set_ticks(_probit(DET_TICKS), [f"{100 * tick:g}" for tick in DET_TICKS], fontsize=8)
-    _lines(axes, _probit(CURVE_RATES), {m: _probit(rejects) for m, rejects in curves.items()})
+    none = 0.5 / max(genuine_pairs, 10)
+    ticks = DET_TICKS[2 * none < DET_TICKS]
+    axes.set_xticks(_probit(DET_TICKS), [f"{100 * tick:g}" for tick in DET_TICKS], fontsize=8)
+    labels = ["None", *(f"{100 * tick:g}" for tick in ticks)]
+    axes.set_yticks(_probit(np.append(none, ticks)), labels, fontsize=8)
+    drawn = {method: _probit(np.maximum(rejects, none)) for method, rejects in curves.items()}
+    _lines(axes, _probit(CURVE_RATES), drawn)
     first = CURVE_RATES[np.isfinite(curves["svm"])][0]
     worst = max(0.2, float(np.nanmax([*curves.values()])))
     axes.set_xlim(_probit(np.array([min(first, 0.05), 0.8])))
-    axes.set_ylim(_probit(np.array([5e-4, min(worst + 0.02, 0.99)])))
+    axes.set_ylim(_probit(np.array([none / 1.5, min(worst + 0.02, 0.99)])))
     return figure
 
 
@@ -76,13 +83,13 @@ def components_plot(points: Mapping[int, Mapping[str, float]]) -> Figure:
     return _identified("Number of eigenfeatures", np.array(list(points)), curves)
 
 
-def eigenfaces(projection: Projection) -> Figure:
+def eigenfaces(projection: Projection, as_picture: Callable[[Floats], Floats]) -> Figure:
     figure = Figure(figsize=(5.6, 4.2), layout="constrained")
     pictures = {"Mean": projection.mean}
     pictures |= {str(n): axis for n, axis in enumerate(projection.axes.T[:14], 1)}
     for place, (title, vector) in enumerate(pictures.items(), 1):
         axes = figure.add_subplot(3, 5, place)
-        axes.imshow(pixels_picture(vector), cmap="gray")
+        axes.imshow(as_picture(vector), cmap="gray")
         axes.set_title(title, fontsize=9)
         axes.set_axis_off()
     return figure

@@ -42,13 +42,18 @@ def as_in_the_paper(options: TrainingOptions) -> TrainingOptions:
     )
 
 
+def gallery_photos(faces: FaceSet, photos: Indices, options: EvaluationOptions) -> Indices:
+    """Which of one person's photos are enrolled. One is left as a probe, if there are two."""
+    eligible = [fnmatchcase(faces.files[row].name, options.gallery) for row in photos]
+    return photos[eligible][: min(options.gallery_photos, max(len(photos) - 1, 1))]
+
+
 def enrol(test: FaceSet, options: EvaluationOptions) -> Split:
     """Everyone with a gallery photo and a probe to spare is enrolled. The rest are strangers."""
-    eligible = np.array([fnmatchcase(file.name, options.gallery) for file in test.files])
     gallery, probes = [], []
     for photos in photos_by_person(test.people):
-        chosen = photos[eligible[photos]][: min(options.gallery_photos, len(photos) - 1)]
-        if len(chosen):
+        chosen = gallery_photos(test, photos, options)
+        if 0 < len(chosen) < len(photos):
             gallery.append(chosen)
             probes.append(np.setdiff1d(photos, chosen))
     if len(gallery) < 2:

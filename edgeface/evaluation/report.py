@@ -16,13 +16,14 @@ from edgeface.evaluation.protocols import disjoint_split
 from edgeface.evaluation.result import Evaluation, Example, label
 from edgeface.evaluation.study import SWEEP_PAIRS, fit_plane, rank_1_by_components
 from edgeface.evaluation.wording import TITLES, introduction, sheets
+from edgeface.vision.spaces import face_space
 
 WORST = 10
 MISSED_SHOWN = 50
 
 
 @dataclass(frozen=True)
-class Picture:
+class Plot:
     title: str
     caption: str
     png: str  # base64
@@ -53,28 +54,29 @@ def render(result: Evaluation, options: EvaluationOptions) -> str:
     )
 
 
-def _results(result: Evaluation) -> Iterator[Picture]:
+def _results(result: Evaluation) -> Iterator[Plot]:
     widest = "all_pairs" if "all_pairs" in result.tables else "gallery"
     curves, closed = result.tables[widest].curves, result.tables["identification"]
     example, source = result.example, f"{TITLES[widest]}."
     yield _picture("ROC", f"{source} Higher is better.", plots.roc_plot(curves))
-    yield _picture("DET", f"{source} Lower is better.", plots.det_plot(curves))
+    genuine = result.tables[widest].counts["same_person_pairs"] * result.splits
+    yield _picture("DET", f"{source} Lower is better.", plots.det_plot(curves, genuine))
     yield _picture("Score histograms", source, plots.histograms(example.trials))
     yield _picture(
         "Rank curve",
         "How often the right person is among the best so many.",
         plots.rank_plot(closed.curves, closed.counts["people"]),
     )
-    if example.options.face_space == "pixels":
+    if as_picture := face_space(example.options.face_space).picture:
         caption = "The mean face and the leading axes of PCA."
-        yield _picture("Eigenfaces", caption, plots.eigenfaces(example.projection))
+        yield _picture("Eigenfaces", caption, plots.eigenfaces(example.projection, as_picture))
     else:
         features = example.projection.eigenfeatures(example.split.test.vectors)
         caption = "Eigenfaces are pictures only in the pixels face space. These are their sizes."
         yield _picture("Eigenfeatures", caption, plots.spectrum(features))
 
 
-def _studies(example: Example, options: EvaluationOptions) -> Iterator[Picture]:
+def _studies(example: Example, options: EvaluationOptions) -> Iterator[Plot]:
     split, trained_on = example.split, "the first split"
     if split.training is None:
         split = disjoint_split(split.test, options, example.options.seed)
@@ -107,7 +109,7 @@ def _worst(result: Evaluation, same: bool) -> list[tuple[str, str, float]]:
     ]
 
 
-def _picture(title: str, caption: str, figure: Figure) -> Picture:
+def _picture(title: str, caption: str, figure: Figure) -> Plot:
     png = io.BytesIO()
     figure.savefig(png, format="png", dpi=130, metadata={"Software": None})
-    return Picture(title, caption, base64.b64encode(png.getvalue()).decode())
+    return Plot(title, caption, base64.b64encode(png.getvalue()).decode())

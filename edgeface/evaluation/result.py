@@ -8,11 +8,12 @@ from typing import Any
 import numpy as np
 
 from edgeface.arrays import Floats
-from edgeface.evaluation.figures import Figure, figure
+from edgeface.evaluation.bootstrap import Estimate, estimate
+from edgeface.evaluation.door import AtDoor, AtThreshold
 from edgeface.evaluation.measure import Measured
 from edgeface.evaluation.protocols import Split
-from edgeface.evaluation.thresholds import AtThreshold
 from edgeface.evaluation.trials import Trials
+from edgeface.recognizer.matcher import Rates
 from edgeface.training.options import TrainingOptions
 from edgeface.training.projection import Projection
 
@@ -24,7 +25,7 @@ class Table:
     """The mean over splits. The dictionaries are keyed by method."""
 
     counts: dict[str, int]
-    figures: dict[str, dict[str, Figure]]
+    figures: dict[str, dict[str, Estimate]]
     curves: dict[str, Floats]
 
     @staticmethod
@@ -34,7 +35,7 @@ class Table:
         methods = [method for method in first.figures if all(method in s.figures for s in splits)]
         figures = {
             method: {
-                name: figure([s.figures[method][name] for s in splits], counts["people"])
+                name: estimate([s.figures[method][name] for s in splits], counts["people"])
                 for name in first.figures[method]
             }
             for method in methods
@@ -68,6 +69,8 @@ class Evaluation:
     notes: list[str]
     example: Example
     thresholds: Sequence[AtThreshold] = ()
+    door: Sequence[AtDoor] = ()
+    rates: Rates | None = None  # those of `door`
 
     def as_json(self) -> dict[str, Any]:
         plain = ("protocol", "splits", "model", "photos", "people", "people_seen_in_training")
@@ -85,6 +88,8 @@ class Evaluation:
                 for name, table in self.tables.items()
             },
             "thresholds": [asdict(each) for each in self.thresholds],
+            "door": [asdict(each) for each in self.door],
+            "rates": asdict(self.rates) if self.rates else None,
             "notes": self.notes,
         }
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from edgeface.evaluation.figures import CANNOT_SEPARATE, CHANCE, FALSE_ACCEPT_RATES, supports
+from edgeface.evaluation.bootstrap import CANNOT_SEPARATE, CHANCE, FALSE_ACCEPT_RATES, supports
 from edgeface.evaluation.trials import all_pairs
 from edgeface.model.file import Model
 from edgeface.training.faces import FaceSet

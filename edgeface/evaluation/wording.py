@@ -3,8 +3,10 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from edgeface.evaluation.figures import Figure
+from edgeface.evaluation.bootstrap import Estimate
+from edgeface.evaluation.door import Errors
 from edgeface.evaluation.result import Evaluation, Table
+from edgeface.tables import printable, table_lines
 
 METHODS = {
     "svm": "SVM",
@@ -25,7 +27,7 @@ TITLES = {
 
 
 @dataclass(frozen=True)
-class Sheet:
+class TextTable:
     title: str
     counts: str
     columns: list[str]
@@ -46,16 +48,31 @@ def introduction(result: Evaluation) -> list[str]:
         f"{SVMS[options.svm]}, {options.kernel} kernel{parameters}.",
         f"{result.photos:,} photos of {result.people:,} people. Failures to find a face: "
         f"{len(result.missed):,} ({len(result.missed) / result.photos:.2%}).",
-        "Figures are percentages"
+        "The verification and identification tables use the best threshold for these photos. "
+        "They are percentages"
         + (", the mean over splits" if result.splits > 1 else "")
         + ", with 95% intervals from resampling people.",
     ]
 
 
-def sheets(result: Evaluation) -> Iterator[Sheet]:
+def sheets(result: Evaluation) -> Iterator[TextTable]:
+    if result.door and result.rates:
+        rates = f"FAR {result.rates.verify:g} for claims, FPIR {result.rates.identify:g} watching"
+        columns = ["Claims refused", "False claims accepted", "Members missed", "Strangers named"]
+        rows = [
+            [
+                each.group,
+                *map(_errors, (each.claims_refused, each.false_claims_accepted)),
+                *map(_errors, (each.members_missed, each.strangers_named)),
+            ]
+            for each in result.door
+        ]
+        yield TextTable("At the door", rates, columns, rows)
     for name, table in result.tables.items():
         counts = ", ".join(f"{n:,} {_counted(what)}" for what, n in table.counts.items() if n)
-        yield Sheet(TITLES[name], counts, [METHODS[m] for m in table.figures], _rows(name, table))
+        yield TextTable(
+            TITLES[name], counts, [METHODS[m] for m in table.figures], _rows(name, table)
+        )
     if result.thresholds:
         rows = [
             [
@@ -68,16 +85,15 @@ def sheets(result: Evaluation) -> Iterator[Sheet]:
             for each in result.thresholds
         ]
         columns = ["False accepts", "False rejects"]
-        yield Sheet("At the model's own thresholds", "every pair of photos", columns, rows)
+        yield TextTable("At the model's own thresholds", "every pair of photos", columns, rows)
 
 
 def as_text(result: Evaluation) -> str:
     lines = introduction(result)
     for sheet in sheets(result):
-        rows = [["", *sheet.columns], *sheet.rows]
-        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+        rows = ([printable(cell) for cell in row] for row in sheet.rows)
         lines += ["", f"{sheet.title} ({sheet.counts})"]
-        lines += ["  " + "   ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
+        lines += [f"  {line}" for line in table_lines(["", *sheet.columns], rows, gap="   ")]
     return "\n".join([*lines, "", *result.notes]).rstrip()
 
 
@@ -99,9 +115,14 @@ def _counted(what: str) -> str:
     return what.replace("_person", "-person").replace("_", " ")
 
 
-def _cell(figure: Figure) -> str:
+def _cell(figure: Estimate) -> str:
     if figure.value is None:
         return "n/a"
     if figure.low is None or figure.high is None:
         return f"{100 * figure.value:.2f}"
     return f"{100 * figure.value:.2f} ({100 * figure.low:.2f}-{100 * figure.high:.2f})"
+
+
+def _errors(errors: Errors) -> str:
+    share = f" ({100 * errors.count / errors.of:.3g}%)" if errors.count else ""
+    return f"{errors.count:,} of {errors.of:,}{share}" if errors.of else "n/a"

@@ -1,20 +1,26 @@
 import csv
 import io
+import shutil
 from dataclasses import replace
 
 import numpy as np
 import pytest
 
+from edgeface import Recognizer, load_settings
 from edgeface.errors import EdgefaceError
 from edgeface.evaluation.evaluate import Task, evaluate_model, evaluate_training
-from edgeface.evaluation.lists import ListedPair
+from edgeface.evaluation.inputs import ListedPair
+from edgeface.evaluation.measure import CURVE_RATES
 from edgeface.evaluation.options import EvaluationOptions
+from edgeface.evaluation.plots import det_plot, roc_plot
 from edgeface.evaluation.report import render
+from edgeface.evaluation.request import Request, carry_out
 from edgeface.evaluation.scores_file import ScoresFile
 from edgeface.evaluation.wording import as_text
 from edgeface.model.file import Model
 from edgeface.training.export import train_model
 from edgeface.training.options import TrainingOptions
+from edgeface.vision.images import find_photos
 from tests.evaluation.test_rates import by_scikit_learn
 from tests.training.synthetic import halves, make_faces
 
@@ -34,7 +40,7 @@ def faces(folder):
 @pytest.fixture(scope="module")
 def model(faces, tmp_path_factory):
     file = tmp_path_factory.mktemp("model") / "model.onnx"
-    file.write_bytes(train_model(*halves(faces), TrainingOptions()))
+    file.write_bytes(train_model(*halves(faces), PIXELS))
     return Model(file)
 
 
@@ -127,6 +133,39 @@ def test_the_models_own_thresholds_are_tried_on_these_people(tmp_path):
     assert "Asked for FAR 1e-02" in as_text(result)
 
 
+def test_the_door_is_reported_as_the_api_decides_and_by_group(orl_dir, weights_dir, tmp_path):
+    people = sorted(p.name for p in orl_dir.iterdir() if len(list(p.iterdir())) > 3)[:8]
+    for name in people:
+        shutil.copytree(orl_dir / name, tmp_path / "faces" / name)
+    rows = [f"{name};{'ab'[number % 2]}" for number, name in enumerate(people[:6])]
+    (tmp_path / "groups.csv").write_text("\r\n".join(["\ufeffperson;<i>", *rows]))
+    strict = load_settings(verify_false_accept_rate=1e-5)
+    request = Request(tmp_path / "faces", EvaluationOptions(), TrainingOptions(), strict, Model())
+    result = carry_out(replace(request, groups=tmp_path / "groups.csv", decision=strict))
+
+    recognizer, refused = Recognizer(load_settings(verify_false_accept_rate=1e-5 / 2)), []
+    for name in people:
+        first, *others = find_photos(tmp_path / "faces" / name)
+        recognizer.enroll(name, first)
+        refused += [recognizer.verify(name, photo).reason != "match" for photo in others]
+    everyone, *groups = result.door
+    assert everyone.claims_refused.of == len(refused)
+    assert everyone.claims_refused.count == pytest.approx(sum(refused), abs=2)  # crops are lossy
+    assert everyone.false_claims_accepted.of == 7 * (len(refused) + 8)
+    assert [(each.group, each.people) for each in groups] == [("<i>: a", 3), ("<i>: b", 3)]
+    assert "photos are in no group" in as_text(result)
+    with pytest.raises(EdgefaceError, match="there is no folder"):
+        carry_out(replace(request, report=tmp_path / "typo/report.html"))
+
+
+def test_without_errors_the_curves_are_still_drawn_inside_their_axes():
+    curves = {"svm": np.where(CURVE_RATES > 1e-4, 0.0, np.nan)}
+    (axes,) = det_plot(curves, 500).axes
+    low, high = axes.get_ylim()
+    assert low < np.nanmin(axes.lines[0].get_ydata()) < high
+    assert max(tick for tick in roc_plot(curves).axes[0].get_ylim()) < 1.001
+
+
 def test_a_doubtful_pair_is_neither_same_nor_different(tmp_path, model):
     faces = make_faces(tmp_path, people=8, noise=0.1, seed=4)
     faces.vectors[5:10] = faces.vectors[:5]
@@ -166,16 +205,16 @@ def test_a_combination_that_cannot_separate_faces_is_reported(folder, faces):
     assert "cannot separate" in evaluate_training(task(folder, faces, splits=1), options).notes[0]
 
 
-def test_two_people_give_few_figures_and_a_report_that_says_why(tmp_path, model):
-    run = task(tmp_path, make_faces(tmp_path, people=2, photos=2, seed=9))
-    result = evaluate_model(run, model)
+def test_two_people_give_few_figures_and_a_report_that_says_why(tmp_path):
+    run = task(tmp_path, make_faces(tmp_path, people=2, photos=2, width=128, seed=9))
+    result = evaluate_model(run, Model())
     assert result.tables["identification"].figures["svm"]["rank_5"].value is None
     page = render(result, run.options)
     assert "the data is too small" in page and "Too few people to train and test" in page
 
 
-def test_the_report_is_one_file_in_which_names_stay_text(folder, faces, model):
-    run = task(folder, faces)
-    page = render(evaluate_model(run, model), run.options)
+def test_the_report_is_one_file_in_which_names_stay_text(tmp_path):
+    run = task(tmp_path, make_faces(tmp_path, width=128, noise=0.7, prefix="=<b>"))
+    page = render(evaluate_model(run, Model()), run.options)
     assert page.count('src="data:image/png') == page.count("src=") == 8
     assert "<b>" not in page and "=&lt;b&gt;-" in page and "href" not in page

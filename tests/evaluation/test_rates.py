@@ -6,9 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.metrics import roc_curve, top_k_accuracy_score
 
-from edgeface.evaluation import figures, trials
+from edgeface.evaluation import bootstrap, trials
 from edgeface.evaluation.baselines import Distance
-from edgeface.evaluation.figures import Figure, figure, person_weights, resample_roc
+from edgeface.evaluation.bootstrap import Estimate, estimate, person_weights, resample_roc
 from edgeface.evaluation.rates import ranks, right_across_folds, roc
 from edgeface.evaluation.trials import all_pairs
 
@@ -72,7 +72,7 @@ def test_past_the_limit_only_different_person_pairs_are_sampled(monkeypatch):
 
 @pytest.mark.parametrize(("kept", "tolerance"), [(50_000, 1e-9), (1000, 0.02)])
 def test_a_resample_is_the_roc_weighted_by_people(monkeypatch, kept, tolerance):
-    monkeypatch.setattr(figures, "RESAMPLED_IMPOSTORS", kept)
+    monkeypatch.setattr(bootstrap, "RESAMPLED_IMPOSTORS", kept)
     vectors, owners = crowd(1)
     scored, weights = all_pairs(PLAIN, vectors, owners), person_weights(30, 0)[:4]
     rows = resample_roc(scored, scored.roc(), owners, weights, {"a": 0.01, "b": 1e-4})
@@ -81,7 +81,7 @@ def test_a_resample_is_the_roc_weighted_by_people(monkeypatch, kept, tolerance):
         weight = np.where(scored.same, first, first * second)
         expected = by_scikit_learn(scored.scores, scored.same, 0.01, weight)
         assert (rows["eer"][row], rows["frr_at_a"][row]) == pytest.approx(expected, abs=tolerance)
-    assert figure([rows["frr_at_b"]], 30) == Figure(None)
+    assert estimate([rows["frr_at_b"]], 30) == Estimate(None)
 
 
 def test_intervals_cover_the_rate_of_the_whole_population():
@@ -91,13 +91,13 @@ def test_intervals_cover_the_rate_of_the_whole_population():
         vectors, owners = crowd(seed)
         scored = all_pairs(PLAIN, vectors, owners)
         rows = resample_roc(scored, scored.roc(), owners, person_weights(30, seed), {})
-        interval = figure([rows["eer"]], 30)
+        interval = estimate([rows["eer"]], 30)
         assert interval.high - interval.low < 0.25
         covered += interval.low <= truth <= interval.high
     assert covered >= 17
 
 
 def test_no_errors_is_not_reported_as_certainty():
-    assert figure([np.zeros(201)], 30) == Figure(0, 0, 0.1)
-    assert figure([np.ones(201)], 30) == Figure(1, 0.9, 1)
-    assert figure([np.zeros(201)], 3) == Figure(0)
+    assert estimate([np.zeros(201)], 30) == Estimate(0, 0, 0.1)
+    assert estimate([np.ones(201)], 30) == Estimate(1, 0.9, 1)
+    assert estimate([np.zeros(201)], 3) == Estimate(0)

@@ -1,6 +1,8 @@
-"""The lists that a user brings: LFW's `pairs.txt`, and pairs of names whose labels are in doubt."""
+"""The lists that a user may give with the photos: pairs, doubtful names and groups."""
 
+import csv
 import re
+from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -9,6 +11,7 @@ from edgeface.errors import EdgefaceError
 MAX_BYTES = 20 * 2**20
 MAX_FOLDS = 100
 MAX_DOUBTFUL_PAIRS = 1000
+MAX_GROUPS = 100
 
 Photo = tuple[str, str]  # a person's folder, and a file name without its extension
 
@@ -57,6 +60,41 @@ def read_doubtful(path: Path) -> list[tuple[str, str]]:
     return [(fields[0], fields[1]) for _, fields in lines]
 
 
+def read_groups(path: Path) -> dict[str, set[str]]:
+    """A CSV file: a person's folder or a photo's file, then a label under each other heading.
+
+    Gives the folders and files of each group, such as "age: 3-9".
+    """
+    lines = [(n, line) for n, line in enumerate(_text(path).split("\n"), 1) if line.strip(" ,;\t")]
+    separator = max(",;\t", key=lambda each: lines[0][1].count(each) if lines else 0)
+    try:
+        rows = [
+            (n, [cell.strip() for cell in next(csv.reader([line], delimiter=separator))])
+            for n, line in lines
+        ]
+    except csv.Error as error:
+        raise EdgefaceError(f"{path} is not a CSV file: {error}.") from error
+    headings = rows[0][1] if rows else []
+    if len(rows) < 2 or not any(headings[1:]):
+        raise EdgefaceError(
+            f"{path} must start with a heading such as `person,age,gender`, "
+            "and then have a row for each person's folder, or for each photo."
+        )
+    groups: dict[str, set[str]] = defaultdict(set)
+    for number, (who, *labels) in rows[1:]:
+        if any(labels[len(headings) - 1 :]):
+            raise EdgefaceError(f"{path}, line {number}: there are more cells than headings.")
+        for heading, label in zip(headings[1:], labels, strict=False):
+            if heading and label:
+                groups[f"{heading}: {label}"].add(who.replace("\\", "/"))
+    if len(groups) > MAX_GROUPS:
+        raise EdgefaceError(
+            f"{path} has {len(groups):,} different labels, and {MAX_GROUPS} is the most. "
+            "Leave out columns such as names, and give ages as ranges."
+        )
+    return dict(sorted(groups.items()))
+
+
 def _photos(fields: list[str], where: str) -> tuple[Photo, Photo]:
     if len(fields) == 3:
         fields = [fields[0], fields[1], fields[0], fields[2]]
@@ -70,8 +108,7 @@ def _is_number(field: str) -> bool:
     return field.isdecimal() and len(field) <= 9
 
 
-def _lines(path: Path) -> list[tuple[int, list[str]]]:
-    """The number and the fields of each line that is neither empty nor a comment."""
+def _text(path: Path) -> str:
     try:
         with path.open(encoding="utf-8-sig") as file:
             text = file.read(MAX_BYTES + 1)
@@ -80,8 +117,13 @@ def _lines(path: Path) -> list[tuple[int, list[str]]]:
     except UnicodeDecodeError as error:
         raise EdgefaceError(f"{path} is not UTF-8 text. Save it as UTF-8.") from error
     if len(text) > MAX_BYTES:
-        raise EdgefaceError(f"{path} is over {MAX_BYTES >> 20} MB, too large for a list of pairs.")
-    lines = ((number, _fields(line)) for number, line in enumerate(text.split("\n"), 1))
+        raise EdgefaceError(f"{path} is over {MAX_BYTES >> 20} MB, too large for a list.")
+    return text
+
+
+def _lines(path: Path) -> list[tuple[int, list[str]]]:
+    """The number and the fields of each line that is neither empty nor a comment."""
+    lines = ((number, _fields(line)) for number, line in enumerate(_text(path).split("\n"), 1))
     return [(number, fields) for number, fields in lines if fields and fields[0][0] != "#"]
 
 

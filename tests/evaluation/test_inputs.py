@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from edgeface.errors import EdgefaceError
-from edgeface.evaluation.lists import ListedPair, read_doubtful, read_pairs
+from edgeface.evaluation.inputs import ListedPair, read_doubtful, read_groups, read_pairs
 
 PAIRS = "2\t1\nAda\t1\t2\nAda\t1\tBo\t12\nCy\t3\t4\nCy\t3\tDi\t1\n"
 
@@ -67,3 +67,15 @@ def test_any_content_is_read_or_refused_clearly(written, content):
         assert len(read_pairs(written(content))) >= 2
     with suppress(EdgefaceError):
         assert all(first != second for first, second in read_doubtful(written(content)))
+
+
+@given(st.text(',;\t"\r\n ab\0\\', max_size=40))
+def test_any_groups_file_gives_groups_or_a_clear_error(tmp_path_factory, text):
+    file = tmp_path_factory.getbasetemp() / "groups.csv"
+    file.write_text(text, newline="")
+    try:
+        groups = read_groups(file)
+    except EdgefaceError as error:
+        assert str(file) in str(error)
+    else:
+        assert all(": " in name and members for name, members in groups.items())

@@ -7,8 +7,8 @@ import numpy as np
 
 from edgeface.arrays import Floats, Indices
 from edgeface.errors import EdgefaceError
-from edgeface.evaluation.figures import resample_roc, resample_share
-from edgeface.evaluation.lists import ListedPair
+from edgeface.evaluation.bootstrap import resample_roc, resample_share
+from edgeface.evaluation.inputs import ListedPair
 from edgeface.evaluation.measure import Measured
 from edgeface.evaluation.rates import right_across_folds
 from edgeface.evaluation.trials import Trials

@@ -23,7 +23,7 @@ CANNOT_SEPARATE = "This SVM and kernel cannot separate these faces: they do no b
 
 
 @dataclass(frozen=True)
-class Figure:
+class Estimate:
     """A share, with its 95% interval. None where the data is too small."""
 
     value: float | None
@@ -73,20 +73,20 @@ def resample_share(hits: np.ndarray, owners: Indices, weights: Floats) -> Floats
     return weights @ np.bincount(owners, hits, size) / np.where(totals > 0, totals, np.nan)
 
 
-def figure(splits: Sequence[Floats], people: int) -> Figure:
+def estimate(splits: Sequence[Floats], people: int) -> Estimate:
     """The mean over splits of one resampled figure, in which `people` were tested."""
     rows = np.ma.masked_invalid(splits)
     if np.ma.is_masked(rows[:, 0]):
-        return Figure(None)
+        return Estimate(None)
     means = rows.mean(axis=0).compressed()
     value = float(means[0])
     if people < MIN_PEOPLE_FOR_INTERVAL or len(means) == 1:
-        return Figure(value)
+        return Estimate(value)
     low, high = np.percentile(means[1:], [2.5, 97.5])
     # Resampling cannot show an error that never happened. The rule of three bounds it.
     high = 3 / people if value == 0 else max(high, value)
     low = 1 - 3 / people if value == 1 else min(low, value)
-    return Figure(value, float(low), float(high))
+    return Estimate(value, float(low), float(high))
 
 
 def _thinned(trials: Trials) -> tuple[Trials, Floats]:
