@@ -2,7 +2,7 @@
 
 import json
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime
 from enum import StrEnum
 from typing import Annotated, Any
@@ -12,11 +12,11 @@ from typer import Option
 from edgeface.cli.flags import Config, Csv, StateDir
 from edgeface.decision.records import Reason
 from edgeface.errors import EdgefaceError
-from edgeface.gallery.dates import parse_moment
+from edgeface.gallery.dates import format_time, parse_moment
 from edgeface.tables import print_table
 
 _TABLE_ROWS = 100
-_HEADINGS = ("time", "device", "mode", "decision", "reason", "person", "score", "threshold")
+_HEADINGS = ("time", "device", "mode", "decision", "reason", "person", "score", "threshold", "note")
 
 
 class Outcome(StrEnum):
@@ -51,6 +51,7 @@ def log(
     """Show past decisions, oldest first."""
     from edgeface.gallery.log import FIELDS, DecisionLog, LogFilter
     from edgeface.gallery.sheet import write_sheet
+    from edgeface.gallery.store import Gallery
     from edgeface.settings import load_settings
 
     if as_json and as_csv:
@@ -59,7 +60,7 @@ def log(
     history = DecisionLog(settings.state_dir, settings)
     entries = history.read(
         LogFilter(
-            person_id=None if person is None else history.person_id(person),
+            person_id=None if person is None else Gallery(settings.state_dir).person_id(person),
             since=None if since is None else parse_moment(since, now),
             until=None if until is None else parse_moment(until, now, day_end=True),
             decision=outcome.value if outcome else None,
@@ -87,8 +88,16 @@ def _print_entries(entries: Iterable[dict[str, Any]], limit: int, where: str) ->
 
 def _cells(entry: dict[str, Any]) -> list[str]:
     return [
-        f"{datetime.fromisoformat(entry['time']).astimezone():%Y-%m-%d %H:%M:%S}",
+        format_time(entry["time"]),
         *(entry[name] or "" for name in ("device", "mode", "decision", "reason")),
         entry["about"] or (f"(erased {entry['about_id']})" if entry["about_id"] else ""),
         *("" if entry[name] is None else f"{entry[name]:.2f}" for name in ("score", "threshold")),
+        "; ".join(_notes(entry)),
     ]
+
+
+def _notes(entry: dict[str, Any]) -> Iterator[str]:
+    if entry["matched_id"]:
+        yield f"the face matched {entry['matched'] or 'someone since erased'}"
+    if entry["published"] is False:
+        yield "not published"

@@ -1,11 +1,15 @@
-"""When a person may come in."""
+"""When and where a person may come in."""
 
+import time
 from dataclasses import dataclass
 from datetime import date, datetime
+from typing import Literal
 
 from edgeface.decision.records import Reason
 
 MINUTES_A_DAY = 24 * 60
+
+Obstacle = Literal["disabled", "door", "clock", "start", "end", "hours"]
 
 
 @dataclass(frozen=True)
@@ -27,22 +31,55 @@ class Window:
 
 @dataclass(frozen=True)
 class Access:
-    """Both dates are inclusive. Without hours, any time of day will do."""
+    """A date counts whole. A time, which is local and has no zone, is the first moment in or out.
+
+    Without hours any time of day will do, and without doors any door.
+    """
 
     enabled: bool = True
     start: date | None = None
     end: date | None = None
     hours: tuple[Window, ...] = ()
+    doors: tuple[str, ...] = ()
 
-    def refusal(self, now: datetime, clock_set: bool) -> Reason | None:
-        """Why this person may not come in at `now`, taken in the device's time zone."""
+    @property
+    def first_moment(self) -> datetime:
+        if isinstance(self.start, datetime):
+            return self.start
+        return datetime.combine(self.start or date.min, datetime.min.time())
+
+    @property
+    def expiry(self) -> datetime:
+        if isinstance(self.end, datetime):
+            return self.end
+        return datetime.combine(self.end or date.max, datetime.max.time())
+
+    def refusal(self, now: datetime, clock_set: bool, door: str | None = None) -> Reason | None:
+        """Why this person may not come in at that door, at `now` in the device's time zone."""
+        if obstacle := self.obstacle(now, clock_set, door):
+            return Reason.CLOCK_UNSET if obstacle == "clock" else Reason.NOT_ALLOWED
+        return None
+
+    def obstacle(self, now: datetime, clock_set: bool, door: str | None) -> Obstacle | None:
         if not self.enabled:
-            return Reason.NOT_ALLOWED
+            return "disabled"
+        if self.doors and door not in self.doors:
+            return "door"
         if not (self.start or self.end or self.hours):
             return None
-        if not clock_set:
-            return Reason.CLOCK_UNSET
-        local = now.astimezone()
-        in_dates = (self.start or date.min) <= local.date() <= (self.end or date.max)
-        in_hours = not self.hours or any(window.holds(local) for window in self.hours)
-        return None if in_dates and in_hours else Reason.NOT_ALLOWED
+        return self._obstacle_at(local_time(now).replace(tzinfo=None)) if clock_set else "clock"
+
+    def _obstacle_at(self, local: datetime) -> Obstacle | None:
+        if local < self.first_moment:
+            return "start"
+        if local >= self.expiry:
+            return "end"
+        if self.hours and not any(window.holds(local) for window in self.hours):
+            return "hours"
+        return None
+
+
+def local_time(moment: datetime) -> datetime:
+    """In the zone that the device has now, which need not be the one that it started in."""
+    time.tzset()
+    return moment.astimezone()

@@ -6,7 +6,8 @@ read-only disk, and erased bytes linger nowhere. Each transaction opens its own 
 
 import fcntl
 import sqlite3
-from collections.abc import Iterator
+import time
+from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,6 +15,13 @@ from pathlib import Path
 from edgeface.errors import EdgefaceError
 from edgeface.files import opened_folder, replacing
 from edgeface.gallery.private import keep_private, make_state_dir
+
+# Readers are shut out once changes spill to the file, so hold 64 MB of them back.
+_WRITING = (
+    "PRAGMA synchronous = EXTRA; PRAGMA secure_delete = ON; PRAGMA temp_store = MEMORY;"
+    "PRAGMA cache_spill = 16384; BEGIN IMMEDIATE"
+)
+_LONGEST_POLL_S = 0.11  # SQLite looks again at a lock at least this often
 
 
 class StorageError(EdgefaceError):
@@ -34,6 +42,7 @@ class Format:
     application_id: int
     version: int
     schema: str
+    upgrade: Callable[[sqlite3.Connection], None]  # from format 1, inside a transaction
     if_damaged: str
     patience_s: float
 
@@ -62,19 +71,44 @@ class Database:
     @contextmanager
     def writing(self) -> Iterator[sqlite3.Connection]:
         """All or nothing, and on the disk once the block ends."""
-        with self._transaction(
-            # Readers are shut out once changes spill to the file, so hold 64 MB of them back.
-            "PRAGMA synchronous = EXTRA; PRAGMA secure_delete = ON; PRAGMA temp_store = MEMORY;"
-            "PRAGMA cache_spill = 16384; BEGIN IMMEDIATE"
-        ) as connection:
+        with self._transaction(_WRITING) as connection:
             yield connection
 
-    def check(self) -> None:
-        """Read the whole file, and raise if any of it is damaged."""
-        with self.reading() as connection:
-            (verdict,) = connection.execute("PRAGMA integrity_check(1)").fetchone()
-            if verdict != "ok" or connection.execute("PRAGMA foreign_key_check").fetchone():
-                raise self.damaged()
+    @contextmanager
+    def writing_a_batch(self) -> Iterator[sqlite3.Connection]:
+        """One transaction of a long job, and then a pause in which a waiting writer gets in."""
+        with self.writing() as connection:
+            started = time.monotonic()
+            yield connection
+        time.sleep(min(time.monotonic() - started, _LONGEST_POLL_S))
+
+    def check(self, *tables: str) -> None:
+        """Raise if the structure of these tables, or of their indexes, is damaged."""
+        for table in tables:
+            with self.reading() as connection:
+                if connection.execute(f"PRAGMA integrity_check({table})").fetchone() != ("ok",):
+                    raise self.damaged()
+
+    def connect(self, patience_s: float | None = None) -> sqlite3.Connection:
+        uri = f"{self.path.absolute().as_uri()}?mode=rw"  # SQLite falls back to read-only
+        timeout = self.format.patience_s if patience_s is None else patience_s
+        return sqlite3.connect(uri, timeout, isolation_level=None, uri=True)
+
+    def version(self, connection: sqlite3.Connection) -> int:
+        """The file's format, if it is one that can be read."""
+        (application_id,) = connection.execute("PRAGMA application_id").fetchone()
+        version: int = connection.execute("PRAGMA user_version").fetchone()[0]
+        if application_id != self.format.application_id:
+            raise self.damaged()
+        if version > self.format.version:
+            raise self.too_new(version)
+        return version
+
+    def too_new(self, version: int) -> StorageError:
+        return StorageError(
+            f"{self.path} has format {version}, from a newer edgeface. "
+            f"This one reads format {self.format.version}. Upgrade edgeface."
+        )
 
     def damaged(self) -> DamagedError:
         return DamagedError(
@@ -91,6 +125,8 @@ class Database:
             raise self._unusable(error.strerror or str(error)) from error
         except (sqlite3.ProgrammingError, sqlite3.IntegrityError):
             raise
+        except UnicodeDecodeError as error:  # SQLite's message quotes the damaged schema
+            raise self.damaged() from error
         except sqlite3.DatabaseError as error:
             code = getattr(error, "sqlite_errorcode", sqlite3.SQLITE_CORRUPT) & 0xFF
             if code == sqlite3.SQLITE_BUSY:
@@ -105,27 +141,21 @@ class Database:
     def _transaction(
         self, begin: str, patience_s: float | None = None
     ) -> Iterator[sqlite3.Connection]:
-        uri = f"{self.path.absolute().as_uri()}?mode=rw"  # SQLite falls back to read-only
-        timeout = self.format.patience_s if patience_s is None else patience_s
-        with (
-            self.explaining(),
-            closing(sqlite3.connect(uri, timeout, isolation_level=None, uri=True)) as connection,
-        ):
+        with self.explaining(), closing(self.connect(patience_s)) as connection:
             connection.executescript(begin)
-            self._check_format(connection)
+            if self.version(connection) < self.format.version:
+                connection.rollback()
+                self._upgrade(connection)
+                connection.executescript(begin)
             yield connection
             connection.commit()
 
-    def _check_format(self, connection: sqlite3.Connection) -> None:
-        (application_id,) = connection.execute("PRAGMA application_id").fetchone()
-        (version,) = connection.execute("PRAGMA user_version").fetchone()
-        if application_id != self.format.application_id:
-            raise self.damaged()
-        if version > self.format.version:
-            raise StorageError(
-                f"{self.path} has format {version}, from a newer edgeface. "
-                f"This one reads format {self.format.version}. Upgrade edgeface."
-            )
+    def _upgrade(self, connection: sqlite3.Connection) -> None:
+        connection.executescript(_WRITING)
+        if self.version(connection) < self.format.version:  # unless another process was quicker
+            self.format.upgrade(connection)
+            connection.execute(f"PRAGMA user_version = {self.format.version}")
+        connection.commit()
 
     def _write_empty(self) -> None:
         # Left by a file that was moved away, it would be played back into the new one.
@@ -144,3 +174,22 @@ class Database:
             f"Cannot use the {self.format.kind} {self.path}: {cause}. Check that the folder is "
             "yours (or use sudo) and that its disk is neither full nor read-only."
         )
+
+
+def create_tables(connection: sqlite3.Connection, schema: str) -> None:
+    """Unlike `executescript`, this stays inside the transaction."""
+    for statement in schema.split(";\n"):
+        connection.execute(statement)
+
+
+def rewrite(connection: sqlite3.Connection, table: str) -> None:
+    """Remove every leftover of the rows that were deleted from a small table.
+
+    `secure_delete` zeroes a row, but not the copies that SQLite left behind when it moved the row
+    between pages. Pictures need no rewriting: `padding` pushes them into overflow pages, which
+    never move.
+    """
+    connection.execute(f"CREATE TEMP TABLE kept AS SELECT * FROM {table}")
+    connection.execute(f"DELETE FROM {table}")
+    connection.execute(f"INSERT INTO {table} SELECT * FROM kept")
+    connection.execute("DROP TABLE kept")

@@ -17,27 +17,37 @@ class DateOrder(StrEnum):
 
 _PLAIN = ("%Y %m %d", "%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y", "%d %b %y", "%b %d %y")
 _NUMERIC = {DateOrder.DMY: "%d %m", DateOrder.MDY: "%m %d"}
-_WHOLE_DAY = re.compile(r"[t ](0?0:00(:00(\.0+)?)?z?|12:00(:00)? am|23:59(:59)?)$")
+_TIME_OF_DAY = re.compile(r"(.+?)[t ](\d\d?):([0-5]\d)(?::[0-5]\d(?:\.0+)?)? ?([ap]m|z)?", re.ASCII)
 _WEEKDAY_OR_ORDINAL = re.compile(r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*|(?<=\d)(st|nd|rd|th)\b")
 _AGO = re.compile(r"([0-9]{1,4}) ?([smhdw])")
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
 
 
 def parse_date(text: str, order: DateOrder | None = None) -> date | None:
-    """Empty text, `none` and `never` mean no date."""
+    """A day, or a local time on one. Empty text, `none` and `never` mean no date."""
     if text.strip().lower() in ("", "none", "never"):
         return None
-    readings = _readings(text[:80], order is not None)
+    day_text, clock = _split(text)
+    readings = _readings(day_text, order is not None)
     dates = {day for kind, day in readings if order is None or kind in (None, order)}
     if len(dates) == 1:
-        return dates.pop()
+        return datetime.combine(dates.pop(), _time_of_day(text, clock)) if clock else dates.pop()
     fault = f"could be {' or '.join(sorted(map(str, dates)))}" if dates else "is not a clear date"
     raise EdgefaceError(f"{text[:80]!r} {fault}. Write it as year-month-day, like 2027-03-31.")
 
 
+def format_date(day: date | None) -> str | None:
+    return day.isoformat(" ", "minutes") if isinstance(day, datetime) else day and day.isoformat()
+
+
+def format_time(stamp: str) -> str:
+    """A stored timestamp in local time, for a table."""
+    return f"{datetime.fromisoformat(stamp).astimezone():%Y-%m-%d %H:%M:%S}"
+
+
 def evident_order(texts: Iterable[str]) -> DateOrder | None:
     """The order that dates such as 31/03/2027 give away, if they all agree."""
-    all_readings = (_readings(text[:80], False) for text in texts)
+    all_readings = (_readings(_split(text)[0], False) for text in texts)
     orders = {readings[0][0] for readings in all_readings if len(readings) == 1} - {None}
     return orders.pop() if len(orders) == 1 else None
 
@@ -63,9 +73,31 @@ def parse_moment(text: str, now: datetime, day_end: bool = False) -> datetime:
     )
 
 
+def _split(text: str) -> tuple[str, re.Match[str] | None]:
+    """The date and the time of day. Spreadsheets write a plain date with 00:00 or 23:59."""
+    text = " ".join(text[:80].lower().split())
+    if not (clock := _TIME_OF_DAY.fullmatch(text)):
+        return text, None
+    hour, minute, half = int(clock[2]), int(clock[3]), clock[4]
+    whole_day = ((12, 0),) if half == "am" else () if half == "pm" else ((0, 0), (23, 59))
+    return clock[1], None if (hour, minute) in whole_day else clock
+
+
+def _time_of_day(text: str, clock: re.Match[str]) -> time:
+    hour, half = int(clock[2]), clock[4]
+    if half in ("am", "pm") and 1 <= hour <= 12:
+        return time(hour % 12 + 12 * (half == "pm"), int(clock[3]))
+    if half or hour > 23 or (len(clock[2]) == 1 and hour < 8):
+        raise EdgefaceError(
+            f"{text[:80]!r} has no clear time of day. Write the local time on the 24-hour clock, "
+            "like '2027-03-31 05:00' or '2027-03-31 17:00'."
+        )
+    return time(hour, int(clock[3]))
+
+
 @lru_cache(maxsize=4096)
 def _readings(text: str, short_years: bool) -> tuple[tuple[DateOrder | None, date], ...]:
-    text = _WEEKDAY_OR_ORDINAL.sub("", _WHOLE_DAY.sub("", " ".join(text.lower().split())))
+    text = _WEEKDAY_OR_ORDINAL.sub("", text)
     words = " ".join(re.split(r"[\s,./\u2010-\u2015-]+", text)).strip().replace("sept ", "sep ")
     words = re.sub(r"^(20\d\d)(\d\d)(\d\d)$", r"\1 \2 \3", words)
     formats: list[tuple[DateOrder | None, str]] = [(None, plain) for plain in _PLAIN]

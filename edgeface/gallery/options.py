@@ -29,3 +29,13 @@ class GalleryOptions(Options):
         description="The most decisions that the log keeps, the newest first. A fifth of the room "
         "is set aside for rejects that judged no face, which cannot push out the others.",
     )
+    visit_pictures_days: int = Field(
+        default=0,
+        ge=0,
+        le=365,
+        description="Keep one face crop of each visit, also a stranger's, for this many days. "
+        "With 0, none is kept.",
+    )
+    visit_pictures_max_mb: int = Field(
+        default=200, ge=1, le=10_000, description="Beyond this, the oldest of those crops go."
+    )

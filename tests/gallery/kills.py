@@ -46,17 +46,17 @@ def kill_a_writer(state_dir, turn, delay_s):
 
 def check(state_dir, confirmed, turn):
     gallery = Gallery(state_dir)
-    gallery.check()
+    assert not gallery.check()
     roster = gallery.roster()
     names = {person.name for person in roster}
     assert confirmed["enrolled"] - confirmed["removing"] <= names
     assert not confirmed["removed"] & names
     assert all(person.faces == 3 for person in roster)
-    cached = {face_id: cache for face_id, _, cache in gallery.templates("model")}
+    cached = {each.face_id: each.vector for each in gallery.vectors("model")}
     for person in (person for person in roster if person.name.startswith(f"p{turn}-")):
-        for number, (face_id, stored) in enumerate(gallery.faces(person.id)):
+        for number, face_id in enumerate(gallery.face_ids(person.id)):
             label = f"{person.name}/{number}"
-            assert (stored, cached[face_id]) == (face(label), template(label))
+            assert (gallery.face(face_id), cached[face_id]) == (face(label), template(label))
     assert confirmed["logged"] <= {entry["id"] for entry in DecisionLog(state_dir).read()}
 
 

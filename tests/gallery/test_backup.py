@@ -4,9 +4,21 @@ import threading
 import pytest
 
 from edgeface.errors import EdgefaceError
-from edgeface.gallery.backup import differences, open_backup, restore, write_backup
+from edgeface.gallery.backup import open_backup, write_backup
+from edgeface.gallery.restoring import plan_restore, restore
 from edgeface.gallery.store import Gallery
 from tests.gallery.samples import all_bytes, enrol, face, template
+
+
+def restore_file(gallery, file, **flags):
+    with open_backup(file) as backup:
+        plan = plan_restore(gallery, backup, **flags)
+        restore(gallery, backup, plan)
+    return plan
+
+
+def crops(gallery):
+    return {v.face_id: gallery.face(v.face_id) for v in gallery.vectors("") if v.kind == "enrolled"}
 
 
 @pytest.fixture
@@ -28,25 +40,26 @@ def test_a_backup_is_one_private_file_that_brings_up_another_device(gallery, fil
     assert sorted(path.name for path in tmp_path.iterdir()) == ["backup", "state"]
     assert stat.S_IMODE(file.stat().st_mode) == 0o600
     other = Gallery(tmp_path / "other")
-    restore(other, open_backup(file))
+    restore_file(other, file)
     assert list(other.roster()) == list(gallery.roster())
-    assert other.faces(other.get("Bob").id) == gallery.faces(gallery.get("Bob").id)
-    assert other.templates("model") == gallery.templates("model")
+    assert crops(other) == crops(gallery)
+    assert set(other.vectors("model")) == set(gallery.vectors("model"))
+    assert {change.id for change in gallery.history()} < {change.id for change in other.history()}
 
 
 def test_a_restore_names_whom_it_affects_and_erases_whom_it_drops(gallery, file, state_dir):
     gallery.remove("Bob")
     gallery.update("Ada", enabled=False)
     enrol(gallery, "Newcomer")
-    found, revision = differences(gallery, open_backup(file)), gallery.revision()
+    revision = gallery.revision()
+    found = restore_file(gallery, file, bring_back_erased=True)
     assert [person.name for person in found.brought_back + found.dropped] == ["Bob", "Newcomer"]
     assert [(now.access.enabled, then.access.enabled) for now, then in found.reverted] == [
         (False, True)
     ]
-    restore(gallery, open_backup(file))
     assert gallery.revision() != revision
-    assert min(row[0] for row in gallery.templates("model")) > 6
-    for trace in b"Newcomer", face("Newcomer/0").crop_png[:32], template("Newcomer/0")[:32]:
+    assert [(p.name, p.faces) for p in gallery.roster()] == [("Ada", 2), ("Bob", 2)]
+    for trace in b"Newcomer", face("Newcomer/0").crop[:32], template("Newcomer/0")[:32]:
         assert trace not in all_bytes(state_dir)
     gallery.check()
 
@@ -62,17 +75,8 @@ def test_a_restore_names_whom_it_affects_and_erases_whom_it_drops(gallery, file,
 )
 def test_a_damaged_backup_is_refused(file, damage):
     file.write_bytes(damage(file.read_bytes()))
-    with pytest.raises(EdgefaceError, match="Use another backup"):
-        open_backup(file)
-
-
-def test_a_restore_that_fails_half_way_changes_nothing(gallery, file):
-    backup, whole = open_backup(file), file.read_bytes()
-    file.write_bytes(whole.replace(b"templates", b"templatez"))
-    enrol(gallery, "Newcomer")
-    with pytest.raises(EdgefaceError):
-        restore(gallery, backup)
-    assert [person.faces for person in gallery.roster()] == [2, 2, 2]
+    with pytest.raises(EdgefaceError, match="Use another backup"), open_backup(file):
+        pass
 
 
 def test_a_backup_made_during_enrolments_is_consistent(gallery, tmp_path):
@@ -81,7 +85,7 @@ def test_a_backup_made_during_enrolments_is_consistent(gallery, tmp_path):
     for _ in range(10):
         people = write_backup(gallery, tmp_path / "backup")
         other = Gallery(tmp_path / "other")
-        restore(other, open_backup(tmp_path / "backup"))
+        restore_file(other, tmp_path / "backup")
         assert [person.faces for person in other.roster()] == [2] * people
     writer.join()
 

@@ -30,7 +30,7 @@ def test_clear_dates(text):
 
 
 @pytest.mark.parametrize(
-    "text", ["04/03/2027", "27/03/04", "46450", "2027-02-30", "2027-03-04 15:00"]
+    "text", ["04/03/2027", "27/03/04", "46450", "2027-02-30", "2027-03-04 15:00+02:00"]
 )
 def test_unclear_dates_are_refused(text):
     with pytest.raises(EdgefaceError, match="year-month-day"):

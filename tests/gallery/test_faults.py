@@ -28,7 +28,7 @@ state = pathlib.Path(sys.argv[1])
 STILL_READS = """
 gallery, log = Gallery(state), DecisionLog(state)
 ada = gallery.get("Ada")
-assert len(gallery.faces(ada.id)) == len(gallery.templates("model")) == 2
+assert len(gallery.digests(ada.id)) == len(gallery.vectors("model")) == 2
 with pytest.raises(StorageError, match="neither full nor read-only"):
     log.append(decision(ada))
 with pytest.raises(StorageError, match="neither full nor read-only"):
@@ -108,7 +108,7 @@ def test_root_leaves_the_state_folder_usable_by_its_owner(reachable_dir):
     os.chown(reachable_dir, NOBODY, NOBODY)
     fill(reachable_dir)
     with Gallery(reachable_dir).writing() as connection:
-        connection.execute("UPDATE state SET revision = 1")
+        connection.execute("DELETE FROM changes")
         owners = {path.name: path.stat().st_uid for path in reachable_dir.iterdir()}
     assert owners == dict.fromkeys(["gallery.db", "gallery.db-journal", "log.db"], NOBODY)
     run(
@@ -142,8 +142,8 @@ def test_a_damaged_gallery_is_reported_and_never_overwritten(state_dir, damage):
 def test_a_newer_format_is_refused(state_dir):
     fill(state_dir)
     with closing(sqlite3.connect(state_dir / "gallery.db")) as connection:
-        connection.execute("PRAGMA user_version = 2")
-    with pytest.raises(StorageError, match=r"format 2.*Upgrade"):
+        connection.execute("PRAGMA user_version = 3")
+    with pytest.raises(StorageError, match=r"format 3.*Upgrade"):
         Gallery(state_dir)
 
 

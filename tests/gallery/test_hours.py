@@ -15,7 +15,7 @@ from edgeface.gallery.hours import format_hours, parse_hours
         ("Mon – Fri  8:00 – 18:00", "mon-fri 08:00-18:00"),
         ("Monday to Friday: 9am to 5:30 PM", "mon-fri 09:00-17:30"),
         ("22:00-6:00", "daily 22:00-06:00"),
-        ("09:00-05:00", "daily 09:00-05:00"),
+        ("9am-5am", "daily 9:00am-5:00am"),
         ("12:30pm-11am", "daily 12:30pm-11:00am"),
         ("fri-mon 18-0", "mon,fri-sun 18:00-24:00"),
         (

@@ -25,8 +25,10 @@ def test_an_entry_is_the_published_decision_and_the_file_holds_no_name(log, stat
     reject = decision(mode="verify", claimed=ada.name)
     log.append(accept, ada.id)
     log.append(reject, ada.id)
-    about = {"about": ada.name, "about_id": ada.id}
-    assert list(log.read()) == [accept.as_dict() | about, reject.as_dict() | about]
+    about = {"about": ada.name, "about_id": ada.id, "signature": None}
+    about |= {"published": None, "matched": None, "matched_id": None}
+    entries = [entry | {"signature": None} for entry in log.read()]
+    assert entries == [accept.as_dict() | about, reject.as_dict() | about]
     assert b"Lovelace" not in (state_dir / "log.db").read_bytes()
     Gallery(state_dir).update(ada.name, name="Ada King")
     assert next(log.read())["person"] == "Ada King"

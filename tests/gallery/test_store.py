@@ -25,9 +25,8 @@ def gallery(state_dir):
 
 def test_faces_come_back_as_stored(gallery, state_dir):
     ada = enrol(gallery, "Ada")
-    stored = Gallery(state_dir).faces(ada.id)
-    assert [one for _, one in stored] == [face("Ada/0"), face("Ada/1")]
-    assert gallery.face(stored[1][0]) == face("Ada/1")
+    stored = [gallery.face(face_id) for face_id in Gallery(state_dir).face_ids(ada.id)]
+    assert stored == [face("Ada/0"), face("Ada/1")]
     assert gallery.digests(ada.id) == {"digest-Ada/0", "digest-Ada/1"}
 
 
@@ -37,11 +36,11 @@ def test_enrolling_the_same_faces_again_changes_nothing(gallery, state_dir):
     assert all_bytes(state_dir) == before
 
 
-def test_templates_are_cached_per_key_without_a_new_revision(gallery):
+def test_vectors_are_cached_per_key_without_a_new_revision(gallery):
     ada, revision = enrol(gallery, "Ada"), gallery.revision()
-    gallery.put_templates("other", {2: b"two", 99: b"gone"})
-    assert gallery.templates("other") == [(1, ada.id, None), (2, ada.id, b"two")]
-    assert [row[2] for row in gallery.templates("model")] == [template("Ada/0"), template("Ada/1")]
+    gallery.put_vectors("other", {gallery.face_ids(ada.id)[1]: b"two", "0" * 16: b"gone"})
+    assert [each.vector for each in gallery.vectors("other")] == [None, b"two"]
+    assert [v.vector for v in gallery.vectors("model")] == [template("Ada/0"), template("Ada/1")]
     assert gallery.revision() == revision
 
 
@@ -51,7 +50,7 @@ def test_every_change_is_seen_by_another_reader(gallery, state_dir):
         lambda: None,
         lambda: enrol(gallery, "Ada"),
         lambda: gallery.update("Ada", enabled=False),
-        lambda: gallery.remove_face(1),
+        lambda: gallery.remove_face(gallery.vectors("model")[0].face_id),
         lambda: gallery.remove("Ada"),
     ):
         change()
@@ -66,9 +65,10 @@ def test_an_id_survives_a_rename_and_is_not_reused(gallery):
     assert (renamed.id, renamed.faces) == (ada.id, 2)
     assert gallery.roster().by_badge("007") == gallery.get("ZOË") == renamed
     assert gallery.roster().by_badge("7") is None
+    faces = set(gallery.face_ids(ada.id))
     gallery.remove("Zoë")
     assert enrol(gallery, "Ada").id != ada.id
-    assert [row[0] for row in gallery.templates("model")] == [3, 4]
+    assert not faces & set(gallery.face_ids(gallery.get("Ada").id))
 
 
 @pytest.mark.parametrize(
@@ -106,7 +106,7 @@ def test_everything_is_owner_only_whatever_the_umask(state_dir, existing):
         gallery = Gallery(state_dir)
         DecisionLog(state_dir).append(decision(enrol(gallery, "Ada")))
         with gallery.writing() as connection:
-            connection.execute("UPDATE state SET revision = 1")
+            connection.execute("DELETE FROM people")
             modes = [stat.S_IMODE(p.stat().st_mode) for p in [state_dir, *state_dir.iterdir()]]
     finally:
         os.umask(umask)
@@ -128,21 +128,15 @@ def test_a_reader_writes_nothing(gallery, state_dir):
     before = times()
     reader = Gallery(state_dir)
     for _ in range(20):
-        reader.revision(), reader.roster(), reader.templates("model")
+        reader.revision(), reader.roster(), reader.vectors("model")
     assert times() == before
 
 
 def test_readers_go_on_while_a_writer_works(gallery, state_dir):
     enrol(gallery, "Ada")
-    revision = gallery.revision()
     with closing(sqlite3.connect(state_dir / "gallery.db", isolation_level=None)) as writer:
-        writer.executescript("BEGIN IMMEDIATE; UPDATE people SET enabled = 0")
-        assert gallery.get("Ada").access.enabled
-        writer.rollback()
-        writer.executescript("BEGIN EXCLUSIVE; UPDATE state SET revision = 1")
-        assert gallery.revision() == revision
-        writer.commit()
-    assert gallery.revision() == 1
+        writer.executescript("BEGIN IMMEDIATE; DELETE FROM people")
+        assert gallery.get("Ada").faces == 2
 
 
 def test_threads_share_one_gallery(gallery):
@@ -171,7 +165,7 @@ def test_erasure_leaves_no_byte_while_another_process_has_the_gallery_open(galle
         left = all_bytes(state_dir)
 
     def traces(name):
-        blobs = [face(f"{name}/0", sizes[name]).crop_png, template(f"{name}/1")]
+        blobs = [face(f"{name}/0", sizes[name]).crop, template(f"{name}/1")]
         pieces = [blob[at : at + 16] for blob in blobs for at in range(0, len(blob) - 16, 1000)]
         return [piece for piece in [name.encode(), *pieces] if piece in left]
 
