@@ -2,9 +2,10 @@
 
 import sys
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
+from contextlib import closing
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Exit, Option
 
@@ -15,23 +16,33 @@ from edgeface.recognizer.guidance import PATIENCE_S, look_alike_warning, pose_to
 from edgeface.tables import printable
 
 if TYPE_CHECKING:
-    from edgeface.recognizer.api import Recognizer
     from edgeface.recognizer.enrolment import Enrolment
+    from edgeface.settings import Settings
+    from edgeface.vision.face import Image
+
+Allow = Annotated[list[Check] | None, Option(help="Overrule a check. May be repeated.")]
+Force = Annotated[bool, Option("--force", help="Overrule every check.")]
+ReplaceOdd = Annotated[
+    bool,
+    Option("--replace-odd", help="Drop enrolled faces that do not match most of the person's."),
+]
 
 
 def enroll(
     name: Annotated[str | None, Argument(metavar="[NAME]", help="Who it is.")] = None,
     files: Annotated[
         list[Path] | None,
-        Argument(metavar="[FILE]...", help="Photos, videos or folders of photos."),
+        Argument(metavar="[FILE]...", help="Photos, videos or folders of them."),
     ] = None,
     folder: Annotated[
-        Path | None, Option(metavar="FACES", help="Enrol each subfolder under its name.")
+        Path | None,
+        Option(metavar="FACES", help="Enrol each subfolder and each loose photo under its name."),
     ] = None,
     camera: Annotated[bool, Option("--camera", help="Take the faces from the camera.")] = False,
     source: Annotated[str | None, Option(help="The camera, if not the configured one.")] = None,
-    allow: Annotated[list[Check] | None, Option(help="Overrule a check. May be repeated.")] = None,
-    force: Annotated[bool, Option("--force", help="Overrule every check.")] = False,
+    allow: Allow = None,
+    force: Force = False,
+    replace_odd: ReplaceOdd = False,
     aligned: Aligned = False,
     model: ModelPath = None,
     state_dir: StateDir = None,
@@ -44,24 +55,40 @@ def enroll(
     from edgeface.recognizer.api import Recognizer
     from edgeface.settings import load_settings
 
-    recognizer = Recognizer(
-        load_settings(
-            config, model=model, state_dir=state_dir, weights_dir=weights_dir, source=source
-        )
+    settings = load_settings(
+        config, model=model, state_dir=state_dir, weights_dir=weights_dir, source=source
     )
-    allowed = [*Check] if force else allow or []
+    recognizer = Recognizer(settings, origin="command")
+    how: dict[str, Any] = {"allow": [*Check] if force else allow or [], "replace_odd": replace_odd}
     if folder:
-        _report(recognizer.enroll_folder(folder, aligned=aligned, allow=allowed))
+        report(recognizer.enroll_folder(folder, aligned=aligned, **how))
     elif files:
-        _report([recognizer.enroll(str(name), files, aligned=aligned, allow=allowed)])
+        report([recognizer.enroll(str(name), files, aligned=aligned, **how)])
     else:
-        _report([_from_camera(recognizer, str(name), allowed)])
+        with closing(_camera_frames(settings)) as frames:
+            report([recognizer.enroll_frames(str(name), frames, _guide(), **how)])
 
 
-def _from_camera(recognizer: "Recognizer", name: str, allowed: list[Check]) -> "Enrolment":
+def report(enrolments: Iterable["Enrolment"]) -> None:
+    complete = True
+    for enrolment in enrolments:
+        print(*map(printable, _lines(enrolment)), sep="\n", flush=True)
+        for other in enrolment.look_alikes:
+            print(f"Warning: {look_alike_warning(enrolment.name, other)}", file=sys.stderr)
+        complete &= enrolment.complete
+    if not complete:
+        raise Exit(1)
+
+
+def _camera_frames(settings: "Settings") -> Generator[tuple[float, "Image"], None, None]:
     from edgeface.camera.frames import frames_for
     from edgeface.camera.socket import open_shared_camera
 
+    with open_shared_camera(settings, settings.state_dir, settings.device) as camera:
+        yield from frames_for(camera, PATIENCE_S)
+
+
+def _guide() -> Callable[[float, str | None], None]:
     said, said_at = "", 0.0
 
     def guide(done: float, advice: str | None) -> None:
@@ -71,29 +98,25 @@ def _from_camera(recognizer: "Recognizer", name: str, allowed: list[Check]) -> "
             said, said_at = text, time.monotonic()
             print(f"{done:4.0%}  {text}", file=sys.stderr)
 
-    settings = recognizer.settings
-    with open_shared_camera(settings, settings.state_dir, settings.device) as camera:
-        frames = frames_for(camera, PATIENCE_S)
-        return recognizer.enroll_frames(name, frames, guide, allow=allowed)
-
-
-def _report(enrolments: Iterable["Enrolment"]) -> None:
-    statuses = set()
-    for enrolment in enrolments:
-        print(*map(printable, _lines(enrolment)), sep="\n", flush=True)
-        for other in enrolment.look_alikes:
-            print(f"Warning: {look_alike_warning(enrolment.name, other)}", file=sys.stderr)
-        statuses |= {outcome.status for outcome in enrolment.outcomes}
-    if "refused" in statuses:
-        raise Exit(1)
+    return guide
 
 
 def _lines(enrolment: "Enrolment") -> Iterator[str]:
     for outcome in enrolment.outcomes:
         detail = f": {outcome.detail}" if outcome.detail else ""
-        overrule = f" (overrule with --allow {outcome.check})" if outcome.check else ""
+        # Overruling a mismatch would keep the odd face, so its replacement is offered instead.
+        check = None if enrolment.odd_faces and outcome.check is Check.MISMATCH else outcome.check
+        overrule = f" (overrule with --allow {check})" if check else ""
         yield f"{outcome.status:9}  {outcome.source}{detail}{overrule}"
+    for face in enrolment.odd_faces:
+        yield f"{'odd':9}  enrolled face {face.id}: it does not match most of this person's photos"
+    yield from (f"{'dropped':9}  enrolled face {face_id}" for face_id in enrolment.replaced)
     if person := enrolment.person:
         yield f"{person.name} has {person.faces} face{'s' * (person.faces != 1)} enrolled."
     else:
         yield f"{enrolment.name} was not enrolled."
+    if enrolment.odd_faces:
+        yield (
+            f"If what is marked odd does not show {enrolment.name}, run this again with "
+            "--replace-odd to drop it. If all are the same person, use --allow mismatch."
+        )

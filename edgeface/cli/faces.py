@@ -31,9 +31,9 @@ def verify(
     config: Config = None,
 ) -> None:
     """Say for each photo whether it shows this person."""
-    recognizer = open_recognizer(config, model, state_dir, weights_dir)
+    recognizer = _open(config, model, state_dir, weights_dir)
     try:
-        recognizer.roster.get(name)
+        recognizer.gallery.get(name)
     except EdgefaceError as error:
         print(error, file=sys.stderr)
     _report(recognizer, recognizer.batch(photos, name, aligned=aligned), as_json)
@@ -52,12 +52,12 @@ def identify(
     config: Config = None,
 ) -> None:
     """Say for each photo which enrolled person it shows, if any."""
-    recognizer = open_recognizer(config, model, state_dir, weights_dir)
+    recognizer = _open(config, model, state_dir, weights_dir)
     count = top or (5 if as_json else 0)
     _report(recognizer, recognizer.batch(photos, top=count, aligned=aligned), as_json)
 
 
-def open_recognizer(
+def _open(
     config: Path | None, model: Path | None, state_dir: Path | None, weights_dir: Path | None
 ) -> "Recognizer":
     from edgeface.recognizer.api import Recognizer
@@ -71,10 +71,8 @@ def open_recognizer(
 def _report(
     recognizer: "Recognizer", decisions: Iterable[tuple[Path, "PhotoDecision"]], as_json: bool
 ) -> None:
-    try:
-        recognizer.require_calibrated()
-    except EdgefaceError as error:
-        print(error, file=sys.stderr)
+    for problem in recognizer.problems():
+        print(problem, file=sys.stderr)
     reasons = set()
     for file, decision in decisions:
         reasons.add(decision.reason)

@@ -1,35 +1,58 @@
-"""Enrol, verify and identify."""
+"""The public API: enrol, verify and identify."""
 
 import time
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from itertools import islice
 from pathlib import Path
-from threading import Lock
 from typing import Any
 
+import numpy as np
+
+from edgeface.arrays import Floats
 from edgeface.decision.issuer import Issuer
 from edgeface.decision.records import Decision, Evidence, Mode, Reason
 from edgeface.decision.verdict import Verdict, admit, judge
 from edgeface.errors import EdgefaceError
 from edgeface.gallery.clock import clock_is_set
-from edgeface.gallery.people import Person, Roster, clean_name
-from edgeface.gallery.store import Gallery
-from edgeface.model.file import Model
+from edgeface.gallery.people import Person, Roster, clean_name, name_key
+from edgeface.gallery.store import Damage
 from edgeface.recognizer.batches import in_parallel
-from edgeface.recognizer.candidates import offers_from, offers_from_frames
 from edgeface.recognizer.checks import Check
-from edgeface.recognizer.enrolment import Enroller, Enrolment, Outcome
-from edgeface.recognizer.extractor import FeatureExtractor, Photo, Sighting, open_photo
-from edgeface.recognizer.matcher import Matcher
-from edgeface.recognizer.operating_point import OperatingPoint
-from edgeface.recognizer.templates import load_enrolled
+from edgeface.recognizer.engine import open_engine
+from edgeface.recognizer.enrolment import Enrolment, Outcome
+from edgeface.recognizer.extractor import Photo, Sighting, open_photo
+from edgeface.recognizer.offers import (
+    Frames,
+    Guide,
+    Offer,
+    Unusable,
+    offers_from,
+    offers_from_camera,
+    offers_from_photos,
+)
 from edgeface.settings import Settings, load_settings
-from edgeface.vision.face import Image
+from edgeface.vision.face import Box
+from edgeface.vision.finder import find_upright
 from edgeface.vision.images import ImageError, find_people, find_photos
-from edgeface.vision.networks import Networks
-from edgeface.vision.weights import weights_for
+
+MOST_IN_A_COMMIT = 100
+Allowed = Collection[Check | str]
+
+
+@dataclass
+class Survey:  # MOVED: to vision
+    people: dict[str, list[Path]]
+    skipped: list[tuple[Path, str]]
+
+
+def survey_people(folder: Path) -> Survey:  # MOVED: to vision
+    return Survey(find_people(folder), [])
+
+
+def survey_person(path: Path) -> tuple[list[Path], list[tuple[Path, str]]]:  # MOVED: to vision
+    return find_photos(path), []
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -38,30 +61,39 @@ class PhotoDecision(Decision):
     detail: str | None = None  # what was measured on a poor face, and what to change
 
 
-@dataclass(frozen=True)
-class Snapshot:
-    revision: int
-    roster: Roster
-    matcher: Matcher
+@dataclass(frozen=True, eq=False)
+class PhotoFace:
+    box: Box  # x, y, width, height, in the pixels of the photo as a viewer shows it
+    landmarks: Floats  # 5 x (x, y): eyes, nose tip, mouth corners
+    vector: Floats
 
 
 class Recognizer:
     """A model and a gallery. Safe to share between threads.
 
     A photo is a path, an open binary file, or a height x width x 3 array of BGR bytes.
+    `origin` is what the gallery's history calls whoever makes these changes.
     """
 
-    def __init__(self, settings: Settings | None = None, download: bool = True) -> None:
-        self.settings = settings or load_settings()
-        self.model = Model(self.settings.model)
-        self.operating_point = OperatingPoint(self.model, self.settings)
-        networks = Networks(self.settings, download)
-        networks.prepare(weights_for(self.model.face_space, self.model.detector))
-        self.extractor = FeatureExtractor(self.model, networks)
-        self.gallery = Gallery(self.settings.state_dir)
-        self._issuer = Issuer("photo", self.model.id, valid_s=self.settings.decision_valid_s)
-        self._snapshot: Snapshot | None = None
-        self._refreshing = Lock()
+    def __init__(
+        self, settings: Settings | None = None, download: bool = True, *, origin: str = "python"
+    ) -> None:
+        settings = settings or load_settings()
+        engine = open_engine(settings, download, origin=origin)
+        self.gallery = engine.gallery
+        self._extractor, self._enroller = engine.extractor, engine.enroller
+        self._templates, self._operating_point = engine.templates, engine.operating_point
+        self._issuer = Issuer("photo", engine.model.id, valid_s=settings.decision_valid_s)
+        self._door = settings.device
+        self.settings, self.model = settings, engine.model  # MOVED: all down to `enroll`
+        self.operating_point, self.extractor = engine.operating_point, engine.extractor
+        self.require_calibrated = engine.operating_point.require
+        self.snapshot, self.roster = engine.templates, Roster()
+
+    def refresh(self) -> Any:  # MOVED
+        self._templates.catch_up()
+        self.roster = self.gallery.roster()
+        return self._templates
 
     def enroll(
         self,
@@ -69,44 +101,59 @@ class Recognizer:
         photos: Photo | Sequence[Photo],
         *,
         aligned: bool = False,
-        allow: Collection[Check | str] = (),
-        workers: int | None = None,
+        allow: Allowed = (),
+        replace_odd: bool = False,
+        workers: int | None = None,  # MOVED
     ) -> Enrolment:
-        """Add a person, or more faces of one. `photos` may also be videos and folders.
-
-        `workers` photos are read at a time: by default, one for each core.
-        """
-        clean_name(name)
-        several = (
-            photos if isinstance(photos, Sequence) and not isinstance(photos, str) else [photos]
-        )
-        files = [each for photo in several for each in _expand(photo)]
+        """Add a person, or more faces of one. `photos` may also be videos and folders."""
+        checks = self._prepare(allow, name)
+        if isinstance(photos, str) or not isinstance(photos, Sequence):
+            photos = [photos]
+        files: list[Photo] = []
+        skipped: list[tuple[Path, str]] = []
+        for photo in photos:
+            if isinstance(photo, str | Path):
+                found, passed_over = survey_person(Path(photo))
+                files += found
+                skipped += passed_over
+            else:
+                files.append(photo)
         if not files:
             raise EdgefaceError("There are no photos to enrol.")
-        (enrolment,) = self._enroll_all({name: files}, aligned, allow, workers)
-        return enrolment
+        offers = offers_from_photos(self._extractor, files, aligned)
+        offers += [Unusable(str(path), why) for path, why in skipped]
+        return self._store([(name, offers)], checks, replace_odd)[0]
 
     def enroll_folder(
-        self, folder: str | Path, *, aligned: bool = False, allow: Collection[Check | str] = ()
+        self,
+        folder: str | Path,
+        *,
+        aligned: bool = False,
+        allow: Allowed = (),
+        replace_odd: bool = False,
     ) -> Iterator[Enrolment]:
-        """Enrol each subfolder under its name. Each is stored by the time it is yielded."""
-        people = find_people(Path(folder))
-        if not people:
-            raise EdgefaceError(f"{folder} needs a subfolder of photos for each person.")
-        return self._enroll_all(people, aligned, allow)
+        """Enrol each subfolder and loose photo under its name, and yield it once stored."""
+        checks, survey = self._prepare(allow), survey_people(Path(folder))
+        if not survey.people:
+            raise EdgefaceError(
+                f"{folder} needs a subfolder of photos for each person, or photos named after "
+                "them, such as 'Ada King.jpg'."
+            )
+        return self._enroll_all(survey, aligned, checks, replace_odd)
 
     def enroll_frames(
         self,
         name: str,
-        frames: Iterable[tuple[float, Image]],
-        guide: Callable[[float, str | None], None] = lambda done, advice: None,
+        frames: Frames,
+        guide: Guide = lambda done, advice: None,
         *,
-        allow: Collection[Check | str] = (),
+        allow: Allowed = (),
+        replace_odd: bool = False,
     ) -> Enrolment:
-        """Keep a few good, varied frames from a camera. Each comes with its time in seconds."""
-        clean_name(name)
-        offers = offers_from_frames(self.extractor, "camera", frames, guide=guide)
-        return self._enroller().enroll(name, offers, _checks(allow))
+        """Follow one face through a camera's frames, and keep a few good and varied ones."""
+        checks = self._prepare(allow, name)
+        offers = offers_from_camera(self._extractor, frames, guide)
+        return self._store([(name, offers)], checks, replace_odd)[0]
 
     def verify(self, name: str, photo: Photo, *, aligned: bool = False) -> PhotoDecision:
         """Is the photo's most prominent face this person's?"""
@@ -139,83 +186,103 @@ class Recognizer:
             raise EdgefaceError("There are no photos in that folder.")
         return in_parallel(decide, files)
 
-    def require_calibrated(self) -> None:
-        self.operating_point.require()
+    def faces(self, photo: Photo) -> list[PhotoFace]:
+        """Every face of a photo, the most prominent first."""
+        image = open_photo(photo)
+        found = find_upright(self._extractor.detector, image, every=True)
+        turn = (-1j) ** found.quarters
+        middle, turned_middle = (complex(*each.shape[1::-1]) / 2 for each in (image, found.image))
+        faces = []
+        for face in found.faces:
+            x, y, width, height = face.box
+            points = np.vstack([(x, y), (x + width, y + height), face.landmarks]) @ (1, 1j)
+            points = ((points - turned_middle) * turn + middle).view(float).reshape(-1, 2)
+            corners, landmarks = np.sort(points[:2], axis=0), points[2:]
+            box = (*corners[0].tolist(), *(corners[1] - corners[0]).tolist())
+            faces.append(PhotoFace(box, landmarks, self._extractor.vector(found.image, face)))
+        return faces
 
-    @property
-    def snapshot(self) -> Snapshot:
-        """The gallery as of the last refresh."""
-        return self._snapshot or self.refresh()
+    def problems(self) -> list[str]:
+        """What keeps a member from being accepted, whatever the photo."""
+        self._templates.catch_up()
+        damaged = self._templates.damaged
+        roster = self.gallery.people(damaged.values())
+        problems = [
+            str(Damage(person, face_id, lost=True))
+            for face_id, person_id in damaged.items()
+            if (person := roster.by_id(person_id))
+        ]
+        problems += [str(self._templates.problem)] if self._templates.foreign else []
+        try:
+            self._operating_point.require()
+        except EdgefaceError as error:
+            problems.append(str(error))
+        return problems
 
-    @property
-    def roster(self) -> Roster:
-        return self.snapshot.roster
+    def _prepare(self, allow: Allowed, name: str | None = None) -> set[Check]:
+        """Raises what can be known before any photo is read."""
+        if name is not None:
+            clean_name(name)
+        self.gallery.require_editable()
+        names = [allow] if isinstance(allow, str) else allow
+        if unknown := {*names} - {*Check}:
+            raise EdgefaceError(f"There is no check {unknown.pop()!r}, only {', '.join(Check)}.")
+        return {*map(Check, names)}
 
-    def refresh(self) -> Snapshot:
-        """Pick up changes to the gallery, from any process. Cheap when there are none."""
-        with self._refreshing:
-            revision = self.gallery.revision()
-            if self._snapshot is None or revision != self._snapshot.revision:
-                roster = self.gallery.roster()
-                enrolled = load_enrolled(self.gallery, self.extractor, {each.id for each in roster})
-                matcher = Matcher(
-                    self.model, self.operating_point.guard, self.extractor.space, enrolled
-                )
-                self._snapshot = Snapshot(revision, roster, matcher)
-            return self._snapshot
-
-    def _enroller(self) -> Enroller:
-        return Enroller(self.gallery, self.extractor, self.operating_point.shipped)
+    def _store(
+        self, people: Iterable[tuple[str, Sequence[Offer]]], checks: set[Check], replace_odd: bool
+    ) -> list[Enrolment]:
+        drafts = (self._enroller.draft_for(*each).overruling_all(checks) for each in people)
+        return self._enroller.store_all(drafts, replace_odd)
 
     def _enroll_all(
-        self,
-        people: Mapping[str, Sequence[Photo]],
-        aligned: bool,
-        allow: Collection[Check | str],
-        workers: int | None = None,
+        self, survey: Survey, aligned: bool, checks: set[Check], replace_odd: bool
     ) -> Iterator[Enrolment]:
-        enroller, checks = self._enroller(), _checks(allow)
-        photos = (photo for theirs in people.values() for photo in theirs)
-        read = in_parallel(
-            lambda photo: offers_from(self.extractor, photo, aligned), photos, workers
-        )
-        for name, theirs in people.items():
-            offers = [offer for offers in islice(read, len(theirs)) for offer in offers]
+        people: dict[str, tuple[str, list[Path]]] = {}
+        refused = [_none_enrolled(path.name, [path], why) for path, why in survey.skipped]
+        for name, files in survey.people.items():
             try:
-                clean_name(name)
+                people.setdefault(name_key(clean_name(name)), (name, []))[1].extend(files)
             except EdgefaceError as error:
-                refused = (Outcome(offer.source, "refused", str(error)) for offer in offers)
-                yield Enrolment(name, None, tuple(refused))
-            else:
-                yield enroller.enroll(name, offers, checks)
+                refused.append(_none_enrolled(name, files, str(error)))
+        every = (file for _, files in people.values() for file in files)
+        read = in_parallel(lambda file: offers_from(self._extractor, file, aligned), every)
+        offered = (
+            (name, [offer for offers in islice(read, len(files)) for offer in offers])
+            for name, files in people.values()
+        )
+        done = 0
+        while done < len(people):
+            # A commit waits for the disk, so a long run puts more and more people in each.
+            count = min(1 + done // 16, MOST_IN_A_COMMIT)
+            yield from self._store(islice(offered, count), checks, replace_odd)
+            done += count
+        yield from refused
 
     def _decide(self, photo: Photo, aligned: bool, name: str | None, top: int) -> PhotoDecision:
         started = time.monotonic()
         mode: Mode = "identify" if name is None else "verify"
-        image, snapshot = open_photo(photo), self.refresh()
-        claimed = None if name is None else snapshot.roster.by_name(name)
-        sighting, evidence = self.extractor.sight(image, aligned), None
+        sighting, evidence = self._extractor.sight(open_photo(photo), aligned), None
+        matcher = self._templates.catch_up()
+        claimed = None if name is None else self.gallery.by_name(name)
         if sighting:
-            vector = self.extractor.vector(image, sighting.face)
-            person_id = claimed.id if claimed else None
-            evidence = snapshot.matcher.evidence(
-                vector, self.operating_point.per_photo, person_id, top
-            )
+            vector = self._extractor.vector(sighting.image, sighting.face)
+            rates = self._operating_point.per_photo
+            evidence = matcher.evidence(vector, rates, claimed.id if claimed else None, top)
+        ranked = evidence.ranked if evidence else ()
+        roster = Roster([claimed]) if claimed else self.gallery.people(m.person_id for m in ranked)
         now = datetime.now(UTC)
-        verdict = self._verdict(mode, claimed, sighting, evidence)
+        verdict, detail = self._verdict(mode, claimed, sighting, evidence)
         decision = self._issuer.decision(
             mode,
-            admit(verdict, snapshot.roster, now, clock_is_set()),
+            admit(verdict, roster, now, clock_is_set()),
             now,
             claimed=claimed.name if claimed else None,
             faces=sighting.faces if sighting else 0,
             latency_s=time.monotonic() - started,
         )
-        return PhotoDecision(
-            **vars(decision),
-            candidates=_candidates(evidence, snapshot.roster, top) if name is None else None,
-            detail=sighting.flaw.detail if sighting and sighting.flaw else None,
-        )
+        candidates = _candidates(evidence, roster, top) if name is None else None
+        return PhotoDecision(**vars(decision), candidates=candidates, detail=detail)
 
     def _verdict(
         self,
@@ -223,17 +290,23 @@ class Recognizer:
         claimed: Person | None,
         sighting: Sighting | None,
         evidence: Evidence | None,
-    ) -> Verdict:
+    ) -> tuple[Verdict, str | None]:
         if mode == "verify" and not claimed:
-            return Verdict(Reason.NOT_ENROLLED)
+            return Verdict(Reason.NOT_ENROLLED), None
         if not sighting or not evidence:
-            return Verdict(Reason.NO_FACE)
-        verdict = judge(mode, [evidence])
-        if verdict.match and not self.operating_point.kept:
-            return Verdict(Reason.UNCALIBRATED, verdict.match, frames=1)
-        if verdict.match and sighting.flaw:
-            return Verdict(sighting.flaw.reason, verdict.match, frames=1)
-        return verdict
+            return Verdict(Reason.NO_FACE), None
+        verdict, flaw = judge(mode, [evidence]), sighting.flaw
+        if verdict.reason is Reason.ERROR:
+            return verdict, "the model gave a score that is not a number: run `edgeface doctor`"
+        if claimed and not evidence.claimed:
+            return verdict, f"{claimed.name!r} has no usable face in the gallery"
+        if verdict.reason is Reason.NO_MATCH:
+            flaw = flaw or sighting.quality.handicap
+        if verdict.match and not self._operating_point.kept:
+            verdict = Verdict(Reason.UNCALIBRATED, verdict.match, frames=1)
+        elif verdict.match and flaw:
+            verdict = Verdict(flaw.reason, verdict.match, frames=1)
+        return verdict, flaw.detail if flaw else None
 
 
 def _candidates(evidence: Evidence | None, roster: Roster, top: int) -> list[dict[str, Any]]:
@@ -244,9 +317,5 @@ def _candidates(evidence: Evidence | None, roster: Roster, top: int) -> list[dic
     ]
 
 
-def _expand(photo: Photo) -> Sequence[Photo]:
-    return find_photos(Path(photo)) if isinstance(photo, str | Path) else [photo]
-
-
-def _checks(allow: Collection[Check | str]) -> set[Check]:
-    return {Check(name) for name in allow}
+def _none_enrolled(name: str, files: Iterable[Path], why: str) -> Enrolment:
+    return Enrolment(name, None, tuple(Outcome(str(file), "refused", why) for file in files))

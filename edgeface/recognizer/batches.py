@@ -17,6 +17,9 @@ def in_parallel(
 ) -> Iterator[Result]:
     """Results in order, from every core. Only a few items are in memory at a time."""
     workers = workers or min(os.cpu_count() or 1, MOST_WORKERS)
+    if workers == 1:
+        yield from map(work, items)
+        return
     pending: deque[Future[Result]] = deque()
     with ThreadPoolExecutor(workers) as pool:
         for item in items:

@@ -1,55 +1,63 @@
-"""Enrolment faces as the gallery keeps them, and the vectors that are derived from those."""
+"""Faces as the gallery keeps them: a small JPEG, and where the face lies in it."""
 
 import hashlib
 
 import cv2
 import numpy as np
 
-from edgeface.arrays import Floats
 from edgeface.errors import EdgefaceError
-from edgeface.gallery.store import StoredFace
-from edgeface.recognizer.extractor import FeatureExtractor, Sighting
-from edgeface.vision.align import shrink
+from edgeface.gallery.faces import StoredFace
+from edgeface.vision.align import PORTRAIT_LANDMARKS, PORTRAIT_SIDE, Placement, shrink
 from edgeface.vision.face import Face, Image
 
-LARGEST_FACE_PX = 160  # face networks see about 100
-CROP_IN_FACES = 2.0
+LARGEST_FACE_PX = 128  # face networks see about 90
+REDUCED_WIDTH_PX = 96  # the least width of a face that was reduced to that
+CROP_IN_FACES = 1.5  # enough for another detector to find the face again
+JPEG_QUALITY = 95
+THUMBNAIL_PX = 160
+_PORTRAIT_CORNERS = np.array([(0, 0), (0, 1), (1, 0), (1, 1)]) * PORTRAIT_SIDE
+
+
+class CropError(EdgefaceError):
+    """A stored picture that cannot be decoded."""
 
 
 def digest(image: Image) -> str:
     return hashlib.sha256(np.ascontiguousarray(image).data).hexdigest()[:32]
 
 
-def cut_out(sighting: Sighting) -> tuple[Image, Face]:
-    """The face with a wide margin, unaligned, and where it lies in that crop."""
-    face, reach = sighting.face, sighting.face.size * CROP_IN_FACES / 2
-    x0, y0 = (max(int(middle - reach), 0) for middle in face.centre)
-    x1, y1 = (int(middle + reach) for middle in face.centre)
-    crop, face = sighting.image[y0:y1, x0:x1], face.moved(1, -x0, -y0)
-    step = face.size / LARGEST_FACE_PX
-    if step < 1.25:
-        return crop.copy(), face
-    offset = 0.5 / step - 0.5
-    return shrink(crop, step), face.moved(1 / step, offset, offset)
+def cut_out(image: Image, face: Face, detector: str, source_digest: str = "") -> StoredFace:
+    """The face unaligned, with a margin that holds all that a face network sees of it."""
+    reach = face.size * CROP_IN_FACES / 2
+    seen = Placement.fit(face.landmarks, PORTRAIT_LANDMARKS).undo(_PORTRAIT_CORNERS)
+    x0, y0 = (max(int(v) - 2, 0) for v in np.minimum(seen.min(0), np.subtract(face.centre, reach)))
+    x1, y1 = (int(v) + 3 for v in np.maximum(seen.max(0), np.add(face.centre, reach)))
+    crop, face = image[y0:y1, x0:x1], face.moved(1, -x0, -y0)
+    if (step := face.size / LARGEST_FACE_PX) >= 1.25:
+        offset = 0.5 / step - 0.5
+        crop, face = shrink(crop, step), face.moved(1 / step, offset, offset)
+    landmarks = tuple(face.landmarks.ravel().tolist())
+    return StoredFace(source_digest or digest(crop), _jpeg(crop), face.box, landmarks, detector)
 
 
-def stored_face(crop: Image, face: Face, detector: str, source_digest: str) -> StoredFace:
-    png = cv2.imencode(".png", crop)[1].tobytes()
-    return StoredFace(source_digest, png, face.box, tuple(face.landmarks.ravel()), detector)
-
-
-def stored_crop(stored: StoredFace) -> Image:
-    crop = cv2.imdecode(np.frombuffer(stored.crop_png, np.uint8), cv2.IMREAD_COLOR)
+def unpack(stored: StoredFace) -> tuple[Image, Face]:
+    crop = cv2.imdecode(np.frombuffer(stored.crop or b"\0", np.uint8), cv2.IMREAD_COLOR)
     if crop is None:
-        raise EdgefaceError("A face in the gallery is damaged. Restore a backup.")
-    return crop
-
-
-def stored_vector(extractor: FeatureExtractor, stored: StoredFace) -> Floats:
-    crop = stored_crop(stored)
+        raise CropError("This face's picture is damaged. Drop it, and enrol the photo again.")
     x, y, width, height = stored.box
-    face = Face((x, y, width, height), np.reshape(stored.landmarks, (5, 2)))
-    if stored.detector not in (extractor.detector_name, "aligned"):
-        # Each detector has its own idea of the landmarks, and probes will come with this one's.
-        face = extractor.detector.confirm(crop, face) or face
-    return extractor.vector(crop, face)
+    return crop, Face((x, y, width, height), np.reshape(stored.landmarks, (5, 2)))
+
+
+def thumbnail(stored: StoredFace) -> bytes:
+    """An upright, square JPEG."""
+    crop, face = unpack(stored)
+    targets = PORTRAIT_LANDMARKS * THUMBNAIL_PX / PORTRAIT_SIDE
+    return _jpeg(Placement.fit(face.landmarks, targets).warp(crop, THUMBNAIL_PX, THUMBNAIL_PX))
+
+
+def _jpeg(image: Image) -> bytes:
+    return cv2.imencode(".jpg", image, [cv2.IMWRITE_JPEG_QUALITY, JPEG_QUALITY])[1].tobytes()
+
+
+def stored_crop(stored: StoredFace) -> Image:  # MOVED
+    return unpack(stored)[0]

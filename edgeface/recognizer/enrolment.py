@@ -1,24 +1,59 @@
-"""Adding faces to the gallery, and catching the mistakes that would let the wrong person in."""
+"""The second step of an enrolment: checking faces for the mistakes that would let the wrong
+person in, and storing those that pass."""
 
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 import numpy as np
 
-from edgeface.arrays import Floats
-from edgeface.gallery.people import Person, clean_name, name_key
-from edgeface.gallery.store import Gallery
-from edgeface.model.file import Model
-from edgeface.recognizer.candidates import Candidate, Offer
+from edgeface.arrays import Floats, Indices
+from edgeface.errors import EdgefaceError
+from edgeface.gallery.faces import StoredFace
+from edgeface.gallery.people import Person, clean_name
+from edgeface.gallery.store import Addition, Gallery
+from edgeface.recognizer import crops
 from edgeface.recognizer.checks import Check
 from edgeface.recognizer.extractor import FeatureExtractor
-from edgeface.recognizer.templates import load_enrolled
+from edgeface.recognizer.matcher import (
+    DUPLICATE_RATE,
+    LOOK_ALIKE_RATE,
+    Matcher,
+    References,
+    same_person,
+)
+from edgeface.recognizer.offers import Candidate, Offer
+from edgeface.recognizer.templates import TemplateReader
 
 MOST_FACES = 200
-DUPLICATE_RATE = 1e-4  # of two different people being called one, for a whole gallery
-LOOK_ALIKE_RATE = 1e-2
-NEAREST = 3
+
+
+@dataclass(frozen=True)
+class Draft:
+    """Faces that wait to be stored: for the person with `person_id`, or else a new one."""
+
+    offers: Sequence[Offer]
+    person_id: str | None = None
+    name: str = ""
+    overruled: Mapping[Offer, frozenset[Check]] = field(default_factory=dict)
+    replaced: frozenset[str] = frozenset()  # enrolled faces to drop
+    must_be_new: bool = True  # without an id, a name that is taken is an error
+
+    def overruling(self, index: int, check: Check) -> "Draft":
+        offer = self.offers[index]
+        return replace(self, overruled={**self.overruled, offer: self.allowed(offer) | {check}})
+
+    def overruling_all(self, checks: Collection[Check]) -> "Draft":
+        return replace(self, overruled=dict.fromkeys(self.offers, frozenset(checks)))
+
+    def without(self, index: int) -> "Draft":
+        return replace(self, offers=[*self.offers[:index], *self.offers[index + 1 :]])
+
+    def replacing(self, face_ids: Collection[str]) -> "Draft":
+        return replace(self, replaced=self.replaced | {*face_ids})
+
+    def allowed(self, offer: Offer) -> frozenset[Check]:
+        return self.overruled.get(offer, frozenset())
 
 
 @dataclass(frozen=True)
@@ -27,129 +62,202 @@ class Outcome:
     status: Literal["added", "unchanged", "refused"]
     detail: str | None = None
     check: Check | None = None  # the one that refused it, which can be overruled
+    face: StoredFace | None = field(default=None, repr=False)
+
+    @property
+    def thumbnail(self) -> bytes | None:
+        return crops.thumbnail(self.face) if self.face else None
+
+
+@dataclass(frozen=True)
+class OddFace:
+    """An enrolled face that does not match the greater number of its person's faces."""
+
+    id: str
+    thumbnail: bytes | None = field(repr=False)  # None if its picture is damaged
 
 
 @dataclass(frozen=True)
 class Enrolment:
     name: str
-    person: Person | None  # None if they were new and every face was refused
+    person: Person | None  # None for a new person of whom nothing is stored
     outcomes: tuple[Outcome, ...]
     look_alikes: tuple[str, ...] = ()
+    odd_faces: tuple[OddFace, ...] = ()
+    replaced: tuple[str, ...] = ()
 
     @property
     def complete(self) -> bool:
         return all(outcome.status != "refused" for outcome in self.outcomes)
 
 
+@dataclass
+class _Others:
+    """Everyone whom a face could be mistaken for, with those who are about to be stored."""
+
+    matcher: Matcher
+    unstored: dict[str, str] = field(default_factory=dict)  # names by id
+
+
 class Enroller:
-    """One batch of enrolments. It keeps up with its own additions without reading them back.
+    """A model that knows only one site's faces, as with `pixels`, compares none at enrolment."""
 
-    `judge` compares faces. Without one, as with `pixels`, the checks that need it are skipped.
-    """
+    def __init__(
+        self, gallery: Gallery, extractor: FeatureExtractor, templates: TemplateReader
+    ) -> None:
+        self._gallery, self._extractor, self._templates = gallery, extractor, templates
 
-    def __init__(self, gallery: Gallery, extractor: FeatureExtractor, judge: Model | None) -> None:
-        self._gallery, self._extractor, self._judge = gallery, extractor, judge
-        self._people = {name_key(person.name): person for person in gallery.roster()}
-        keys = {person.id: key for key, person in self._people.items()}
-        enrolled = load_enrolled(gallery, extractor, keys)
-        order = np.argsort(enrolled.owners, kind="stable")
-        groups = np.split(enrolled.vectors[order], np.bincount(enrolled.owners).cumsum())
-        self._vectors = {keys[i]: group for i, group in zip(enrolled.ids, groups, strict=False)}
-        self._rows = {key: row for row, key in enumerate(self._vectors)}
-        self._keys = [*self._rows]
-        if judge:
-            self._templates = enrolled.templates(judge)
+    def draft_for(self, name: str, offers: Sequence[Offer]) -> Draft:
+        """For whoever has this name now, or else for a new person."""
+        person = self._gallery.by_name(name)
+        return Draft(offers, person.id if person else None, name, must_be_new=False)
 
-    def enroll(self, name: str, offers: Sequence[Offer], allow: Collection[Check]) -> Enrolment:
-        name, key = clean_name(name), name_key(name)
-        person = self._people.get(key)
-        digests = self._gallery.digests(person.id) if person else set()
-        outcomes: dict[int, Outcome] = {}
+    def review(self, draft: Draft) -> Enrolment:
+        """What `store` would do."""
+        return self._review(draft, self._others())[0]
+
+    def store(self, draft: Draft) -> Enrolment:
+        """Store the faces that pass the checks now."""
+        return self.store_all([draft])[0]
+
+    def store_all(self, drafts: Iterable[Draft], replace_odd: bool = False) -> list[Enrolment]:
+        """In one transaction. Each draft is another person's, and is checked against the others."""
+        others, enrolments, additions = self._others(), [], {}
+        for place, draft in enumerate(drafts):
+            enrolment, added = self._review(draft, others)
+            if replace_odd and enrolment.odd_faces:
+                odd = [face.id for face in enrolment.odd_faces]
+                enrolment, added = self._review(draft.replacing(odd), others)
+            enrolments.append(enrolment)
+            if added or enrolment.replaced:
+                additions[place] = Addition(
+                    [each.face for each in added],
+                    {each.face.digest: each.vector.tobytes() for each in added},
+                    enrolment.name,
+                    draft.person_id,
+                    draft.must_be_new and not draft.person_id,
+                    enrolment.replaced,
+                )
+            if added:
+                others.unstored[f"draft {place}"] = enrolment.name
+                theirs = References(np.array([each.vector for each in added]))
+                others.matcher = others.matcher.changed({f"draft {place}": theirs})
+        stored = self._gallery.add(additions.values(), self._extractor.key) if additions else []
+        for place, person in zip(additions, stored, strict=True):
+            enrolments[place] = replace(enrolments[place], person=person)
+        return enrolments
+
+    def _others(self) -> _Others:
+        self._gallery.require_editable()
+        return _Others(self._templates.catch_up())
+
+    def _review(self, draft: Draft, others: _Others) -> tuple[Enrolment, list[Candidate]]:
+        person = self._gallery.person(draft.person_id) if draft.person_id else None
+        name = person.name if person else clean_name(draft.name)
+        if not person and draft.must_be_new and (other := self._gallery.by_name(name)):
+            raise EdgefaceError(
+                f"There is already someone called {other.name!r}. "
+                "Add the faces to them, or choose another name."
+            )
+        known = self._templates.enrolled(person.id) if person else {}
+        replaced = tuple(face_id for face_id in known if face_id in draft.replaced)
+        known = {face_id: known[face_id] for face_id in known if face_id not in replaced}
+        outcomes, fresh = self._one_by_one(draft, others, len(replaced))
+        strays, odd = self._disagreements(known, fresh)
+        for index, detail in strays.items():
+            if Check.MISMATCH not in draft.allowed(fresh[index]):
+                outcomes[index] = _refused(fresh.pop(index), detail, Check.MISMATCH)
+        vectors = [*known.values(), *(each.vector for each in fresh.values())]
+        enrolment = Enrolment(
+            name,
+            person,
+            tuple(outcomes),
+            self._resembling(others, vectors, LOOK_ALIKE_RATE, draft.person_id) if fresh else (),
+            tuple(map(self._odd_face, odd)),
+            replaced if vectors else (),  # a replacement never leaves a person without a face
+        )
+        return enrolment, [*fresh.values()]
+
+    def _one_by_one(
+        self, draft: Draft, others: _Others, replaced: int
+    ) -> tuple[list[Outcome], dict[int, Candidate]]:
+        """Each offer's outcome by the checks that need no other offer, and those that passed."""
+        digests = self._gallery.digests(draft.person_id) if draft.person_id else set()
+        outcomes: list[Outcome] = []
         fresh: dict[int, Candidate] = {}
-        for index, offer in enumerate(offers):
+        for index, offer in enumerate(draft.offers):
             if not isinstance(offer, Candidate):
-                outcomes[index] = Outcome(offer.source, "refused", offer.advice)
+                outcome = Outcome(offer.source, "refused", offer.advice)
             elif offer.face.digest in digests:
-                outcomes[index] = Outcome(offer.source, "unchanged", "already enrolled")
-            elif refusal := self._refusal(key, offer, allow):
-                outcomes[index] = refusal
-            elif len(digests) >= MOST_FACES:
+                outcome = Outcome(offer.source, "unchanged", "already enrolled", face=offer.face)
+            elif refusal := self._refusal(offer, draft, others):
+                outcome = refusal
+            elif len(digests) - replaced >= MOST_FACES:
                 detail = f"a person can have {MOST_FACES} faces, and three to five are enough"
-                outcomes[index] = Outcome(offer.source, "refused", detail)
+                outcome = _refused(offer, detail)
             else:
                 digests.add(offer.face.digest)
                 fresh[index] = offer
-        for index in [] if Check.MISMATCH in allow else self._strays(key, fresh):
-            detail = "it does not match this person's other photos"
-            outcomes[index] = Outcome(fresh.pop(index).source, "refused", detail, Check.MISMATCH)
-        outcomes |= {index: Outcome(each.source, "added") for index, each in fresh.items()}
-        look_alikes = self._add(name, key, [*fresh.values()]) if fresh else ()
-        ordered = tuple(outcomes[index] for index in sorted(outcomes))
-        return Enrolment(name, self._people.get(key), ordered, look_alikes)
+                outcome = Outcome(offer.source, "added", offer.note, face=offer.face)
+            outcomes.append(outcome)
+        return outcomes, fresh
 
-    def _refusal(self, key: str, face: Candidate, allow: Collection[Check]) -> Outcome | None:
-        if face.contested and Check.MULTIPLE_FACES not in allow:
-            return Outcome(face.source, "refused", face.advice, Check.MULTIPLE_FACES)
-        if face.flaw and Check.QUALITY not in allow:
-            return Outcome(face.source, "refused", face.flaw.detail, Check.QUALITY)
-        if Check.DUPLICATE not in allow:
-            for other in self._resembling(key, face.vector[None], DUPLICATE_RATE):
+    def _refusal(self, offer: Candidate, draft: Draft, others: _Others) -> Outcome | None:
+        allowed = draft.allowed(offer)
+        if offer.contested and Check.MULTIPLE_FACES not in allowed:
+            return _refused(offer, offer.advice, Check.MULTIPLE_FACES)
+        if offer.flaw and Check.QUALITY not in allowed:
+            return _refused(offer, offer.flaw.detail, Check.QUALITY)
+        if Check.DUPLICATE not in allowed:
+            for other in self._resembling(others, [offer.vector], DUPLICATE_RATE, draft.person_id):
                 detail = f"this face is already enrolled as {other!r}"
-                return Outcome(face.source, "refused", detail, Check.DUPLICATE)
+                return _refused(offer, detail, Check.DUPLICATE)
         return None
 
-    def _strays(self, key: str, fresh: dict[int, Candidate]) -> list[int]:
-        """The faces that no chain of likeness links to the person."""
-        if not self._judge or not fresh:
-            return []
-        known = [*self._vectors.get(key, ())]
-        vectors = np.array([*known, *(each.vector for each in fresh.values())])
-        faces = self._judge.project(vectors)
-        linked = self._judge.scorer(faces)(faces) >= self._judge.calibration.same_face
-        linked |= np.eye(len(faces), dtype=bool)
-        for _ in range(len(faces).bit_length()):
-            linked = linked @ linked
-        if known:
-            theirs = np.asarray(linked[: len(known)].any(axis=0))
-        else:  # the largest group is the person. Of two equal ones, nobody can tell.
-            sizes = linked.sum(axis=0)
-            theirs = (sizes == sizes.max()) & ((sizes == sizes.max()).sum() == sizes.max())
-        return [index for index, ok in zip(fresh, theirs[len(known) :], strict=True) if not ok]
+    def _disagreements(
+        self, known: Mapping[str, Floats], fresh: Mapping[int, Candidate]
+    ) -> tuple[dict[int, str], list[str]]:
+        """The new faces that nothing links to the person, with why, and the odd enrolled ones."""
+        vectors = np.array([*known.values(), *(each.vector for each in fresh.values())])
+        if len(vectors) < 2 or not self._extractor.model.general:
+            return {}, []
+        groups = _groups(same_person(self._extractor.model, vectors))
+        sizes = np.bincount(groups)
+        largest = sizes.argmax() if (sizes == sizes.max()).sum() == 1 else None
+        old, new = groups[: len(known)], groups[len(known) :]
+        odd = [each for each, group in zip(known, old, strict=True) if largest not in (None, group)]
+        strays = {}
+        for index, group in zip(fresh, new, strict=True):
+            if group not in old and group != largest:
+                strays[index] = "it does not match this person's other photos"
+            elif group not in old and known:
+                strays[index] = "it matches the other new photos, but not what is enrolled"
+        return strays, odd
 
-    def _resembling(self, key: str, vectors: Floats, rate: float) -> tuple[str, ...]:
+    def _resembling(
+        self, others: _Others, vectors: Sequence[Floats], rate: float, but: str | None
+    ) -> tuple[str, ...]:
         """The names of others whom these faces match more than strangers do at `rate`."""
-        if not self._judge or not self._keys:
+        if not self._extractor.model.general:
             return ()
-        probe = _template(self._judge, vectors)
-        nearness = self._templates[: len(self._keys)] @ probe[0]
-        rows = np.argsort(-nearness)[:NEAREST]
-        quality = self._extractor.space.quality
-        names = []
-        for row, score in zip(rows, self._judge.score(self._templates[rows], probe), strict=True):
-            theirs = self._vectors[other := self._keys[row]]
-            about = len(theirs) * len(vectors), quality(vectors).mean(), quality(theirs).mean()
-            threshold = self._judge.calibration.threshold(rate / len(self._keys), *about)
-            if other != key and score >= threshold:
-                names.append(self._people[other].name)
-        return tuple(names)
+        ids = others.matcher.duplicates(np.array(vectors), rate, but)
+        stored = self._gallery.people(ids) if ids else ()
+        names = others.unstored | {person.id: person.name for person in stored}
+        return tuple(dict.fromkeys(names[each] for each in ids if each in names))
 
-    def _add(self, name: str, key: str, faces: list[Candidate]) -> tuple[str, ...]:
-        """Returns the person's look-alikes."""
-        cached = {each.face.digest: each.vector.tobytes() for each in faces}
-        stored = [each.face for each in faces]
-        self._people[key] = self._gallery.add_faces(name, stored, cached, self._extractor.key)
-        if not self._judge:
-            return ()
-        vectors = np.array([*self._vectors.get(key, ()), *(each.vector for each in faces)])
-        look_alikes = self._resembling(key, vectors, LOOK_ALIKE_RATE)
-        self._vectors[key] = vectors
-        row = self._rows.setdefault(key, len(self._keys))
-        self._keys[row : row + 1] = [key]
-        if row == len(self._templates):
-            self._templates = np.pad(self._templates, ((0, row + 1), (0, 0)))
-        self._templates[row] = _template(self._judge, vectors)[0]
-        return look_alikes
+    def _odd_face(self, face_id: str) -> OddFace:
+        try:
+            return OddFace(face_id, crops.thumbnail(self._gallery.face(face_id)))
+        except EdgefaceError:
+            return OddFace(face_id, None)
 
 
-def _template(model: Model, vectors: Floats) -> Floats:
-    return model.fuse(model.project(vectors), np.zeros(len(vectors), int))
+def _refused(offer: Candidate, detail: str | None, check: Check | None = None) -> Outcome:
+    return Outcome(offer.source, "refused", detail, check, offer.face)
+
+
+def _groups(linked: Floats) -> Indices:
+    """For each face, the first of those to which a chain of likeness links it."""
+    for _ in range(len(linked).bit_length()):
+        linked = linked @ linked
+    return np.asarray(linked.argmax(axis=1))

@@ -3,8 +3,7 @@
 from collections.abc import Sequence
 
 from edgeface.decision.reasons import IN_WORDS
-from edgeface.decision.records import Observation, Reason
-from edgeface.decision.verdict import prominent
+from edgeface.decision.records import Observation
 
 PATIENCE_S = 30  # of an enrolment from a camera
 _POSES = ("look at the camera", "turn a little to one side", "now a little to the other")
@@ -14,9 +13,8 @@ def hint(faces: Sequence[Observation]) -> str:
     """Whether the door can judge what it sees, and if not, what to change."""
     if not faces:
         return "No face in view."
-    nearest = prominent([face.box for face in faces])
-    flaw = Reason.MULTIPLE_FACES if nearest is None else faces[nearest].flaw
-    return IN_WORDS[flaw] if flaw else "The face is clear enough to judge."
+    best = max(faces, key=lambda face: (not face.flaw, face.box[2]))
+    return IN_WORDS[best.flaw] if best.flaw else "The face is clear enough to judge."
 
 
 def pose_to_ask_for(share_done: float) -> str:

@@ -1,48 +1,182 @@
-"""The gallery's faces as vectors: from its cache, or derived again from the crops."""
+"""The matcher, kept up with the gallery's change log person by person."""
 
 import logging
-from collections.abc import Container
+import time
+from collections import defaultdict
+from collections.abc import Collection
+from itertools import chain, takewhile
+from threading import RLock
 
 import numpy as np
 
+from edgeface.arrays import Floats
 from edgeface.gallery.database import StorageError
-from edgeface.gallery.store import Gallery
+from edgeface.gallery.faces import DamagedFaceError, FaceVector, NoFaceError
+from edgeface.gallery.store import Gallery, Revision
 from edgeface.recognizer.batches import in_parallel
-from edgeface.recognizer.crops import stored_vector
+from edgeface.recognizer.crops import CropError
 from edgeface.recognizer.extractor import FeatureExtractor
-from edgeface.recognizer.matcher import Enrolled
+from edgeface.recognizer.matcher import MOST_LEARNED, Matcher, References, may_learn
 
-SAVED_AT_ONCE = 200
+DERIVE_FOR_S = 0.2  # between two looks at the change log
+TELL_EVERY_S = 5
+MOST_IDS_TOLD = 3
 
-log = logging.getLogger(__name__)
-
-
-def load_enrolled(
-    gallery: Gallery, extractor: FeatureExtractor, people: Container[str]
-) -> Enrolled:
-    rows = [row for row in gallery.templates(extractor.key) if row[1] in people]
-    size = extractor.space.width * 4
-    missing = [face_id for face_id, _, cached in rows if cached is None or len(cached) != size]
-    derived = _derive(gallery, extractor, missing)
-    ids: dict[str, int] = {}
-    owners = np.array([ids.setdefault(person_id, len(ids)) for _, person_id, _ in rows], int)
-    content = b"".join(derived.get(face_id) or cached or b"" for face_id, _, cached in rows)
-    return Enrolled([*ids], owners, np.frombuffer(content, "<f4").reshape(-1, size // 4))
+logger = logging.getLogger(__name__)
 
 
-def _derive(gallery: Gallery, extractor: FeatureExtractor, face_ids: list[int]) -> dict[int, bytes]:
-    def vectors_of(face_id: int) -> bytes:
-        return stored_vector(extractor, gallery.face(face_id)).tobytes()
+class TemplateReader:
+    """Any thread may read its attributes, which are replaced and never changed.
 
-    derived: dict[int, bytes] = {}
-    for start in range(0, len(face_ids), SAVED_AT_ONCE):
-        if len(face_ids) > SAVED_AT_ONCE:
-            log.warning("Deriving templates for this model: %d of %d.", start, len(face_ids))
-        batch = face_ids[start : start + SAVED_AT_ONCE]
-        fresh = dict(zip(batch, in_parallel(vectors_of, batch), strict=True))
-        derived |= fresh
+    A change takes effect from cached vectors alone. Whoever lacks one is left out of the matcher
+    until it has been derived, so that deriving never holds up another change.
+    """
+
+    def __init__(self, gallery: Gallery, extractor: FeatureExtractor) -> None:
+        self.matcher = Matcher(extractor.model)
+        self.pending: frozenset[str] = frozenset()
+        self.foreign: frozenset[str] = frozenset()  # copied people without one usable vector
+        self.damaged: dict[str, str] = {}  # face ids, and whose each is
+        self._gallery, self._extractor = gallery, extractor
+        self._revision: Revision | None = None
+        self._missing: dict[str, str] = {}  # like `damaged`
+        self._unsaved: dict[str, bytes] = {}  # derived vectors that the disk did not take
+        self._face_sets: dict[str, int] = {}  # a hash of each person's enrolled face ids
+        self._lock = RLock()
+
+    @property
+    def problem(self) -> str | None:
+        """For health, so it names nobody."""
+        whose = ", ".join(sorted({*self.damaged.values()})[:MOST_IDS_TOLD])
+        problems = {
+            f"Damaged faces, which are left out: {{}} (person id {whose}). "
+            "`edgeface doctor` names each, and says what to do.": self.damaged,
+            "People who cannot be matched, as the site's source has another kind of model or "
+            "another version of edgeface: {}.": self.foreign,
+            "People who are not matched until their templates are ready: {}.": self.pending,
+        }
+        return " ".join(text.format(len(ids)) for text, ids in problems.items() if ids) or None
+
+    def refresh(self) -> frozenset[str]:
+        """Apply the changes, then derive for a moment. Gives those whose enrolled faces changed."""
+        with self._lock:
+            changed = self._follow()
+            self._derive(DERIVE_FOR_S, workers=1)
+            return changed
+
+    def catch_up(self) -> Matcher:
+        """Refresh, on every core, until nobody is pending."""
+        with self._lock:
+            self._follow()
+            while self._missing:
+                self._derive(TELL_EVERY_S)
+                if self._missing:
+                    logger.warning("Deriving vectors: %d faces to go.", len(self._missing))
+                self._follow()
+            return self.matcher
+
+    def enrolled(self, person_id: str) -> dict[str, Floats]:
+        """The vectors that are ready of a person's enrolled faces, by face id."""
+        return _of_kind(self._read([person_id]).get(person_id, []), learned=False)
+
+    def learn(self, person_id: str, vector: Floats) -> bool:
+        """Keep a vector from the door if it clearly matches the enrolled photos and is new."""
+        references = _references(self._read([person_id]).get(person_id, []))
+        if not references or not may_learn(self._extractor.model, references, vector):
+            return False
+        content = vector.astype("<f4").tobytes()
+        return bool(self._gallery.learn(person_id, self._extractor.key, content, MOST_LEARNED))
+
+    def _follow(self) -> frozenset[str]:
+        if self._revision is None:
+            revision = self._gallery.revision()
+            self._load(None)
+            self._revision = revision
+            return frozenset()
+        update = self._gallery.changes_since(self._revision)
+        touched = {*update.faces, *(each for each, now in update.people.items() if not now)}
+        changed: frozenset[str] = frozenset()
+        if update.whole or touched:
+            changed = self._load(None if update.whole else touched, retry=True)
+        self._revision = update.revision
+        return changed
+
+    def _load(self, person_ids: Collection[str] | None, retry: bool = False) -> frozenset[str]:
+        """Read these people again, or everyone. `retry` gives their damaged faces another try."""
+        people = self._read(person_ids)
+        asked = {*self._face_sets, *people} if person_ids is None else {*person_ids}
+        missing = {face: each for face, each in self._missing.items() if each not in asked}
+        damaged = {face: each for face, each in self.damaged.items() if each not in asked}
+        foreign, changed = set(self.foreign - asked), set()
+        changes: dict[str, References | None] = dict.fromkeys(asked - people.keys())
+        for person_id in changes:
+            changed |= {person_id} if self._face_sets.pop(person_id, None) else set()
+        for person_id, faces in people.items():
+            changes[person_id] = references = _references(faces)
+            for face, vector in faces:
+                if vector is not None or face.kind == "learned":
+                    continue
+                if face.kind == "enrolled" and (retry or face.face_id not in self.damaged):
+                    missing[face.face_id], changes[person_id] = person_id, None
+                elif face.kind == "enrolled" or references:
+                    damaged[face.face_id] = person_id
+                else:
+                    foreign.add(person_id)
+            face_set = hash(frozenset(face.face_id for face, _ in faces if face.kind != "learned"))
+            changed |= {person_id} if self._face_sets.get(person_id) != face_set else set()
+            self._face_sets[person_id] = face_set
+        self.matcher = self.matcher.changed(changes)
+        self._missing, self.pending = missing, frozenset(missing.values())
+        self.damaged, self.foreign = damaged, frozenset(foreign)
+        return frozenset(changed)
+
+    def _read(self, person_ids: Collection[str] | None) -> dict[str, "_Faces"]:
+        faces = self._gallery.vectors(self._extractor.key, person_ids)
+        vectors = self._extractor.decode(
+            [self._unsaved.get(face.face_id, face.vector) for face in faces]
+        )
+        people: dict[str, _Faces] = defaultdict(list)
+        for face, vector in zip(faces, vectors, strict=True):
+            people[face.person_id].append((face, vector))
+        return people
+
+    def _derive(self, seconds: float, workers: int | None = None) -> None:
+        if not self._missing:
+            return
+        deadline, (first, *others) = time.monotonic() + seconds, self._missing
+        wanted = chain([first], takewhile(lambda _: time.monotonic() < deadline, others))
+        tried = dict(in_parallel(lambda each: (each, self._derived(each)), wanted, workers))
+        derived = {face_id: vector for face_id, vector in tried.items() if vector}
+        self.damaged = self.damaged | {each: self._missing[each] for each in tried.keys() - derived}
         try:
-            gallery.put_templates(extractor.key, fresh)
+            self._gallery.put_vectors(self._extractor.key, derived)
         except StorageError as error:
-            log.warning("Templates are not cached: %s", error)
-    return derived
+            if not self._unsaved:
+                logger.warning("Derived vectors are not cached: %s", error)
+            self._unsaved |= derived
+        self._load({self._missing[face_id] for face_id in tried})
+
+    def _derived(self, face_id: str) -> bytes | None:
+        try:
+            content = self._extractor.stored_vector(self._gallery.face(face_id)).tobytes()
+        except (DamagedFaceError, NoFaceError, CropError):
+            return None
+        return None if self._extractor.decode([content])[0] is None else content
+
+
+_Faces = list[tuple[FaceVector, Floats | None]]
+
+
+def _of_kind(faces: _Faces, learned: bool) -> dict[str, Floats]:
+    return {
+        face.face_id: vector
+        for face, vector in faces
+        if vector is not None and (face.kind == "learned") == learned
+    }
+
+
+def _references(faces: _Faces) -> References | None:
+    enrolled, learned = ([*_of_kind(faces, kind).values()] for kind in (False, True))
+    if not enrolled:
+        return None
+    return References(np.array(enrolled), np.array(learned) if learned else None)

@@ -1,15 +1,19 @@
 import json
+import re
 
 import cv2
 import pytest
 
-from edgeface.vision.images import find_people, read_image
+from edgeface.gallery.store import Gallery
+from edgeface.vision.images import read_image
 from tests.daemon.stage import framed, write_video
+from tests.recognizer.conftest import people  # noqa: F401
+from tests.recognizer.damage import drop_cached_vectors, overwrite
 
 
 @pytest.fixture
-def photos(orl_dir, weights_dir, cli):
-    ada, eve = [each for each in find_people(orl_dir).values() if len(each) >= 6][:2]
+def photos(people, weights_dir, cli):  # noqa: F811
+    ada, eve = people[:2]
     result = cli("enroll", "Ada", *ada[:3])
     assert (result.returncode, result.stdout.count("added")) == (0, 3)
     return ada, eve
@@ -56,3 +60,22 @@ def test_the_camera_guides_and_enrols(cli, photos, tmp_path):
     assert result.returncode == 0
     assert "come closer" in result.stderr
     assert cli("verify", "Eve", eve[5]).returncode == 0
+
+
+def test_a_wrong_first_photo_is_offered_for_replacement(cli, photos, people):  # noqa: F811
+    eve = photos[1]
+    assert cli("enroll", "Eve", people[2][0]).returncode == 0
+    refused = cli("enroll", "Eve", *eve[:3])
+    assert (refused.returncode, "--replace-odd" in refused.stdout) == (1, True)
+    (odd,) = re.findall("odd +enrolled face ([0-9a-f]+)", refused.stdout)
+    mended = cli("enroll", "Eve", *eve[:3], "--replace-odd")
+    assert (mended.returncode, f"dropped    enrolled face {odd}" in mended.stdout) == (0, True)
+
+
+def test_verify_works_past_damage_and_says_whose_it_is(cli, photos, state_dir):
+    gallery = Gallery(state_dir)
+    face_ids = gallery.face_ids(gallery.get("Ada").id)
+    overwrite(gallery, gallery.face(face_ids[0]).crop)
+    drop_cached_vectors(gallery, face_ids)
+    result = cli("verify", "Ada", photos[0][4])
+    assert (result.returncode, f"{face_ids[0]} of 'Ada'" in result.stderr) == (0, True)

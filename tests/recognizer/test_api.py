@@ -1,6 +1,4 @@
 import io
-import sqlite3
-from contextlib import closing
 
 import cv2
 import numpy as np
@@ -106,19 +104,45 @@ def test_the_threshold_rises_with_the_gallery_and_a_stricter_rate(household, peo
 
 
 def test_an_unsupported_rate_gives_scores_but_no_accept(household, people):
-    strict = Recognizer(load_settings(verify_false_accept_rate=1e-9))
+    strict = Recognizer(load_settings(verify_false_accept_rate=1e-12))
     decision = strict.verify("Ada", people[0][4])
     assert decision.reason == "uncalibrated"
     assert decision.score > 0
-    with pytest.raises(EdgefaceError, match=f"{strict.model.calibration.strictest_rate:g}"):
-        strict.require_calibrated()
+    assert "1e-12 was asked for" in strict.problems()[0]
 
 
-def test_a_corrupt_template_never_accepts(household, people, state_dir):
-    with closing(sqlite3.connect(state_dir / "gallery.db")) as database, database:
-        nan = np.full(128, np.nan, "<f4").tobytes()
-        database.execute("UPDATE templates SET template = ?", [nan])
-    assert Recognizer().verify("Ada", people[0][4]).reason == "error"
+def test_someone_with_doors_is_accepted_only_at_those(household, people):
+    household.gallery.update("Ada", doors="back")
+    assert household.verify("Ada", people[0][4]).reason == "not_allowed"
+    assert Recognizer(load_settings(device="back")).verify("Ada", people[0][4]).accepted
+
+
+@pytest.mark.parametrize(("quarters", "scale"), [(0, 1), (1, 1), (2, 1), (3, 1), (0, 9)])
+def test_each_face_comes_with_its_box_in_the_photos_own_pixels(recognizer, people, quarters, scale):
+    near = cv2.resize(read_image(people[1][4]), None, fx=2.5, fy=2.5)
+    image = framed(people[0][4], near)
+    upright = recognizer.faces(image)
+    assert [face.box[0] > 320 for face in upright] == [True, False]
+    shown = cv2.resize(np.rot90(image, quarters), None, fx=scale, fy=scale)
+    faces = recognizer.faces(io.BytesIO(cv2.imencode(".jpg", shown)[1]))
+    for face, expected in zip(faces, upright, strict=True):
+        marked = np.zeros(image.shape[:2])
+        x, y, width, height = map(int, expected.box)
+        marked[y : y + height, x : x + width] = 1
+        box = cv2.boundingRect(np.rot90(marked, quarters).astype(np.uint8))
+        assert np.array(face.box) / scale == pytest.approx(box, abs=0.15 * width)
+        assert cv2.pointPolygonTest(face.landmarks[[0, 1, 4, 3]].astype("f4"), face.landmarks[2], 0)
+        assert np.corrcoef(face.vector, expected.vector)[0, 1] > 0.8
+    assert recognizer.faces(framed()) == []
+
+
+def test_a_covered_face_that_does_not_match_is_told_what_to_change(household, people):
+    image = framed(cv2.resize(read_image(people[2][0]), None, fx=2, fy=2))
+    (face,) = household.faces(image)
+    for eye in face.landmarks[:2].astype(int):
+        cv2.ellipse(image, eye, (32, 24), 0, 0, 360, (12, 12, 12), -1)
+    decision = household.verify("Ada", image)
+    assert (decision.reason, bool(decision.detail)) == ("face_covered", True)
 
 
 @pytest.fixture(scope="module")
@@ -140,16 +164,11 @@ def test_switching_model_keeps_everyone_enrolled(household, people, own_model):
     before = household.verify("Ada", people[0][4]).score
     pixels = Recognizer(load_settings(model=own_model("pixels"))).identify(people[0][0])
     assert (pixels.reason, pixels.candidates[0]["person"]) == ("uncalibrated", "Ada")
-    other_form = "float32" if "int8" in household.extractor.key else "int8"
-    assert Recognizer(load_settings(precision=other_form)).verify("Ada", people[0][4]).accepted
     assert Recognizer().verify("Ada", people[0][4]).score == before
 
 
-def test_a_small_export_works_at_the_defaults_under_the_shipped_model(household, people, own_model):
+def test_a_small_export_works_at_the_defaults(household, people, own_model):
     own = Recognizer(load_settings(model=own_model("sface")))
-    own.require_calibrated()
-    assert own.model.calibration.strictest_rate > 1e-2
+    assert own.problems() == []
     assert own.identify(people[0][4]).person == "Ada"
-    for photo in (photos[4] for photos in people[:6]):
-        ours, shipped = own.verify("Ada", photo), household.verify("Ada", photo)
-        assert ours.score - ours.threshold <= shipped.score - shipped.threshold + 1e-3
+    assert not any(own.verify("Ada", photos[4]).accepted for photos in people[1:6])
