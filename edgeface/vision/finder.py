@@ -71,7 +71,8 @@ def is_apart(face: Face, others: Iterable[Face]) -> bool:
 
 def turned_glance(detector: Detector, image: Image, step: float) -> list[Face]:
     """Likely faces that are too far from upright for a plain glance, most confident first."""
-    small, faces = sample(image, step), []
+    small = sample(image, step)
+    faces: list[Face] = []
     height, width = small.shape[:2]
     for tilt in detector.turns:
         turn = cmath.rect(1, -tilt)

@@ -1,61 +1,73 @@
-"""Photos on disk to pixels."""
+"""Photos and videos on disk: finding them, telling whose they are, and reading a photo."""
 
 import os
 import re
-import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import nullcontext
-from functools import cache
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO
-
-import numpy as np
 
 from edgeface.errors import EdgefaceError
 
 if TYPE_CHECKING:
-    from PIL.Image import Image as Picture
-
     from edgeface.vision.face import Image
 
-MAX_SIDE_PX = 2560  # larger photos are reduced to between half of this and this
-MAX_PIXELS = 70_000_000
-MAX_JPEG_PIXELS = 130_000_000  # a JPEG is decoded at a fraction of its size
-
-# Pillow knows more, but some of those start other programs and none comes from a camera.
-_COMMON_FORMATS = ("JPEG", "PNG", "PPM", "BMP", "GIF")
-_RARE_FORMATS = ("WEBP", "TIFF", "AVIF", "HEIF", "JPEG2000")
+VIDEO_SUFFIXES = frozenset(
+    {".3gp", ".avi", ".h264", ".m4v", ".mjpeg", ".mkv", ".mov", ".mp4", ".mpg", ".ts", ".webm"}
+)
 _PHOTO_SUFFIX = re.compile(r"\.(jpe?g?|jfif|mpo|png|p[gpn]m|bmp|gif|webp|tiff?|avif|hei[cf]|jp2)")
 _JUNK = frozenset({"thumbs.db", "desktop.ini", "__macosx", "@eadir", "$recycle.bin"})
+_COPY_MARK = re.compile(r"([ _.-]+([0-9]{1,2}|copy)| ?\([0-9]+\))+$", re.IGNORECASE)
+_NOBODYS_NAME = re.compile(
+    r"[\W\d_]*|[0-9a-f-]{20,}|(screen ?shot|whatsapp|signal-).*"
+    r"|_?(img|dscn?f?|pxl|mvimg|vid|mov|dji|gopr|win|p|pic)[ _-]*e?[0-9].*"
+    r"|(picture|photo|image|video|scan|untitled|unknown|unnamed|download|capture|frame|selfie"
+    r"|portrait|logo|cover|folder|group|team|staff)([ _-]*\(?[0-9].*)?",
+    re.IGNORECASE,
+)
+_FOREIGN = "a link to a folder above it or to another person's files, so it is not followed"
+
+Skipped = list[tuple[Path, str]]  # and why
 
 
 class ImageError(EdgefaceError):
     """A file that cannot be read as a photo."""
 
 
+@dataclass(frozen=True)
+class Survey:
+    people: dict[str, list[Path]] = field(default_factory=dict)
+    skipped: Skipped = field(default_factory=list)
+
+
 def read_image(source: Path | BinaryIO, name: str | None = None) -> "Image":
     """An upright BGR picture, whatever the file's format, depth or orientation."""
-    import cv2
+    return read_photo(source, name)[0]
+
+
+def read_photo(source: Path | BinaryIO, name: str | None = None) -> tuple["Image", float]:
+    """The same, and the factor by which it was reduced."""
     from PIL import UnidentifiedImageError
-    from PIL.Image import DecompressionBombError
+
+    from edgeface.vision.decoding import TooLargeError, decode
 
     name = name or (str(source) if isinstance(source, Path) else "The photo")
     try:
         with source.open("rb") if isinstance(source, Path) else nullcontext(source) as file:
-            pixels = np.asarray(_decode(_open(file)))
+            return decode(file)
     except UnidentifiedImageError:
         raise ImageError(
             f"{name} is not a photo, or is damaged. Use JPEG, PNG, HEIC, WebP or the like."
         ) from None
-    except DecompressionBombError:
-        raise ImageError(
-            f"{name} has too many pixels. Reduce it to {MAX_PIXELS // 10**6} megapixels or fewer."
-        ) from None
+    except TooLargeError as error:
+        raise ImageError(f"{name} {error}") from None
+    except MemoryError:
+        raise ImageError(f"{name} does not fit in the free memory. Reduce it.") from None
     except Exception as error:  # Pillow's decoders raise many kinds on a broken file
         if isinstance(error, OSError) and error.strerror:
             raise ImageError(f"Cannot read {name}: {error.strerror}.") from None
         raise ImageError(f"{name} is damaged or cut short ({error}). Copy it again.") from None
-    return cv2.cvtColor(pixels, cv2.COLOR_GRAY2BGR if pixels.ndim == 2 else cv2.COLOR_RGB2BGR)
 
 
 def find_photos(path: Path) -> list[Path]:
@@ -64,106 +76,114 @@ def find_photos(path: Path) -> list[Path]:
     A file counts if its name or its first bytes say so. A broken `.jpg` is therefore listed, and
     reading it says what is wrong.
     """
-    if not path.is_dir():
-        return [path]
-    return [file for file in _walk(path) if _is_photo(file)]
+    return list(filter(_is_photo, _walk(path, lambda _: False, []))) if path.is_dir() else [path]
 
 
 def find_people(folder: Path) -> dict[str, list[Path]]:
     """Each subfolder's name and photos. Subfolders without a photo are left out."""
-    people = {entry.name: find_photos(Path(entry)) for entry in _entries(folder) if entry.is_dir()}
-    return {name: photos for name, photos in people.items() if photos}
+    found = _holdings(folder, _is_photo, [])
+    return {path.name: photos for path, photos in found if photos and path.is_dir()}
 
 
-def _open(file: BinaryIO) -> "Picture":
-    from PIL import Image, UnidentifiedImageError
-
-    warnings.filterwarnings("ignore", module=r"PIL\.")  # of odd metadata, and sizes checked here
-    try:
-        return Image.open(file, formats=_COMMON_FORMATS)
-    except UnidentifiedImageError:
-        _load_rare_formats()
-        return Image.open(file, formats=[kind for kind in _RARE_FORMATS if kind in Image.OPEN])
+def survey_person(path: Path) -> tuple[list[Path], Skipped]:
+    """A file itself, or a folder's photos and videos. Other people's may lie beside it."""
+    if not path.is_dir():
+        return [path], []
+    beside, skipped = path.resolve().parent, Skipped()
+    files = _walk(path, lambda target: target.is_dir() and target.is_relative_to(beside), skipped)
+    return list(filter(_is_photo_or_video, files)), skipped
 
 
-@cache
-def _load_rare_formats() -> None:
-    from PIL import Image
-    from pillow_heif import register_heif_opener
-
-    Image.init()
-    register_heif_opener(thumbnails=False, depth_images=False, aux_images=False)
-
-
-def _decode(picture: "Picture") -> "Picture":
-    """Upright 8-bit grey or RGB, no longer than `MAX_SIDE_PX`."""
-    from PIL import Image, ImageOps
-
-    limit = MAX_JPEG_PIXELS if picture.format in ("JPEG", "MPO") else MAX_PIXELS
-    if picture.width * picture.height > limit or max(picture.size) > 65_535:
-        raise Image.DecompressionBombError
-    halvings = (_reduction(picture) - 1).bit_length()
-    if halvings and picture.format in ("JPEG", "MPO"):
-        picture.draft(None, (picture.width >> halvings or 1, picture.height >> halvings or 1))
-    picture.load()
-    ImageOps.exif_transpose(picture, in_place=True)
-    picture = _flatten(_eight_bits(picture))
-    return picture.reduce(factor) if (factor := _reduction(picture)) > 1 else picture
+def survey_people(folder: Path) -> Survey:
+    """Photos and videos by name, from a subfolder for each person or from files such as Ann.jpg."""
+    survey, loose = Survey(), []
+    for path, files in _holdings(folder, _is_photo_or_video, survey.skipped):
+        if not path.is_dir():
+            loose += files
+        elif files:
+            survey.people[path.name] = files
+        else:
+            survey.skipped.append((path, "it holds no photo and no video"))
+    stems = {file: (file.stem if _has_known_suffix(file) else file.name).strip() for file in loose}
+    names = {name.casefold(): name for name in [*reversed(stems.values()), *survey.people]}
+    for file, stem in stems.items():
+        # "Ann 2" is Ann only beside an Ann: "Guest 1" and "Guest 2" are two people.
+        name = names.get(_COPY_MARK.sub("", stem).casefold(), names[stem.casefold()])
+        if name not in survey.people and _NOBODYS_NAME.fullmatch(stem):
+            why = "its name is not a person's: rename it, or put it in a folder with their name"
+            survey.skipped.append((file, why))
+        else:
+            survey.people.setdefault(name, []).append(file)
+    return survey
 
 
-def _reduction(picture: "Picture") -> int:
-    return -(-max(picture.size) // MAX_SIDE_PX)
+def _holdings(
+    folder: Path, wanted: Callable[[Path], bool], skipped: Skipped
+) -> Iterator[tuple[Path, list[Path]]]:
+    """Each entry of a folder of people, with the wanted files that are its own."""
+    root = folder.resolve()
+    homes = {
+        Path(entry): Path(entry).resolve() if entry.is_symlink() else root / entry.name
+        for entry in _entries(folder)
+    }
+    own = {path: home for path, home in homes.items() if not root.is_relative_to(home)}
+    taken = set(own.values())
+    above = {parent for home in taken for parent in home.parents}
+
+    def is_foreign(target: Path) -> bool:
+        return target in above or not taken.isdisjoint([target, *target.parents])
+
+    plain = {root / path.name for path in own}
+    for path, home in homes.items():
+        alias = path.is_symlink() and (home in above or not plain.isdisjoint([home, *home.parents]))
+        if alias or path not in own:
+            skipped.append((path, _FOREIGN))
+        else:
+            files = _walk(path, is_foreign, skipped) if path.is_dir() else iter([path])
+            yield path, list(filter(wanted, files))
 
 
-def _eight_bits(picture: "Picture") -> "Picture":
-    """Pillow's own conversion clips deep grey at 255, which leaves a white picture."""
-    from PIL import Image
-
-    if not picture.mode.startswith(("I", "F")):
-        return picture
-    values = np.nan_to_num(np.array(picture, np.float32), copy=False, posinf=0, neginf=0)
-    peak = float(values.max())
-    # Sensors often store 10 to 14 bits in 16, and floats run to 1 or to 255.
-    white = 1 if picture.mode == "F" and peak <= 1 else 2 ** max(8, int(peak).bit_length()) - 1
-    values *= 255 / white
-    return Image.fromarray(values.clip(0, 255, out=values).round(out=values).astype(np.uint8))
+def _has_known_suffix(file: Path) -> bool:
+    suffix = file.suffix.lower()
+    return suffix in VIDEO_SUFFIXES or bool(_PHOTO_SUFFIX.fullmatch(suffix))
 
 
-def _flatten(picture: "Picture") -> "Picture":
-    """What is transparent becomes white, as a viewer shows it."""
-    from PIL import Image
-
-    if picture.has_transparency_data:
-        front = picture if picture.mode == "RGBA" else picture.convert("RGBA")
-        picture = Image.new("RGB", front.size, "white")
-        picture.paste(front, mask=front)
-    return picture if picture.mode in ("L", "RGB") else picture.convert("RGB")
+def _is_photo_or_video(file: Path) -> bool:
+    return _has_known_suffix(file) or _is_photo(file)
 
 
 def _is_photo(file: Path) -> bool:
-    if _PHOTO_SUFFIX.fullmatch(file.suffix.lower()):
-        return True
-    from PIL.Image import DecompressionBombError
+    if _has_known_suffix(file):
+        return file.suffix.lower() not in VIDEO_SUFFIXES
+    from edgeface.vision.decoding import MAX_FILE_BYTES, TooLargeError, open_header
 
     try:
         with file.open("rb") as opened:
-            _open(opened)
-    except DecompressionBombError:
-        return True
+            open_header(opened)
+    except TooLargeError:
+        return file.stat().st_size <= MAX_FILE_BYTES
     except Exception:
         return False
     return True
 
 
-def _walk(folder: Path) -> Iterator[Path]:
-    pending, seen = [(folder, True)], set()
+def _walk(folder: Path, is_foreign: Callable[[Path], bool], skipped: Skipped) -> Iterator[Path]:
+    """A link that leads out of the folder is followed, unless it leads up or `is_foreign`."""
+    home, pending, seen = folder.resolve(), [(folder, True)], set()
     while pending:
         path, is_folder = pending.pop()
-        if not is_folder:
+        target = path.resolve() if path.is_symlink() else home
+        if not target.is_relative_to(home) and (_leads_up(path, target) or is_foreign(target)):
+            skipped.append((path, _FOREIGN))
+        elif not is_folder:
             yield path
         elif (real := path.resolve()) not in seen:  # links may form a loop
             seen.add(real)
             pending += [(Path(entry), entry.is_dir()) for entry in reversed(_entries(path))]
+
+
+def _leads_up(link: Path, target: Path) -> bool:
+    return any(parent.resolve().is_relative_to(target) for parent in link.absolute().parents)
 
 
 def _entries(folder: Path) -> list[os.DirEntry[str]]:

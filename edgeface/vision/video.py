@@ -8,11 +8,10 @@ import cv2
 
 from edgeface.errors import EdgefaceError
 from edgeface.vision.face import Image
+from edgeface.vision.images import VIDEO_SUFFIXES as VIDEO_SUFFIXES
 
-VIDEO_SUFFIXES = frozenset(
-    {".3gp", ".avi", ".h264", ".m4v", ".mjpeg", ".mkv", ".mov", ".mp4", ".mpg", ".ts", ".webm"}
-)
 USUAL_FPS = 25.0
+MAX_FRAME_PIXELS = 4096 * 2304  # a decoder holds many frames at once
 
 
 def is_video(path: Path) -> bool:
@@ -23,9 +22,13 @@ def is_video(path: Path) -> bool:
 
 def video_frames(path: Path) -> Iterator[tuple[float, Image]]:
     """Each frame, upright, with its time in seconds from the start."""
-    # An absolute path cannot be taken for a URL or one of FFmpeg's protocols.
-    capture = cv2.VideoCapture(str(path.absolute()), cv2.CAP_FFMPEG)
+    capture = _open(path)
     try:
+        width, height = (
+            int(capture.get(side)) for side in (cv2.CAP_PROP_FRAME_WIDTH, cv2.CAP_PROP_FRAME_HEIGHT)
+        )
+        if width * height > MAX_FRAME_PIXELS:
+            raise EdgefaceError(f"{path} has frames of {width}x{height}. Reduce it to 4K or less.")
         found, image = capture.read()
         if not found:
             raise EdgefaceError(f"{path} cannot be read as a video.")
@@ -39,3 +42,13 @@ def video_frames(path: Path) -> Iterator[tuple[float, Image]]:
             seconds = stamped if stamped > seconds else seconds + interval
     finally:
         capture.release()
+
+
+def _open(path: Path) -> cv2.VideoCapture:
+    """By descriptor: a name could be taken for a URL, and one that is not UTF-8 crashes OpenCV."""
+    try:
+        with path.open("rb") as file:
+            threads = [cv2.CAP_PROP_N_THREADS, 2]  # each holds frames of its own
+            return cv2.VideoCapture(f"/dev/fd/{file.fileno()}", cv2.CAP_FFMPEG, threads)
+    except OSError as error:
+        raise EdgefaceError(f"Cannot read {path}: {error.strerror}.") from None

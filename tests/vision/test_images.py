@@ -12,7 +12,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 
-from edgeface.vision.images import MAX_SIDE_PX, ImageError, find_people, find_photos, read_image
+from edgeface.vision.decoding import MAX_SIDE_PX
+from edgeface.vision.images import ImageError, find_people, find_photos, read_image
 
 pillow_heif.register_heif_opener()
 
