@@ -26,7 +26,8 @@ _MAX_CONFIG_BYTES = 1_000_000
 
 class ModelOptions(Options):
     model: Path | None = Field(
-        None, description="A file made by `edgeface export`. Default: the model in the package."
+        default=None,
+        description="A file made by `edgeface export`. Default: the model in the package.",
     )
 
 

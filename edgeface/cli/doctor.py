@@ -67,7 +67,7 @@ def doctor(
 def _report_speed(settings: Settings, as_json: bool) -> None:
     from edgeface.doctor.speed import measure_speed
 
-    print(f"Timing each stage with threads = {settings.threads}.", file=sys.stderr)
+    print("Timing each stage.", file=sys.stderr)
     speed = measure_speed(settings)
     if as_json:
         print(json.dumps(asdict(speed)))

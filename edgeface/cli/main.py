@@ -22,6 +22,7 @@ COMMANDS = {
     "identify": "faces",
     "run": "run",
     "log": "log",
+    "visits": "visits",
     "doctor": "doctor",
     "export": "export",
     "evaluate": "evaluate",

@@ -1,14 +1,31 @@
 """When to publish the daemon's health."""
 
 import logging
+import platform
 from collections.abc import Callable
 from typing import Any
+
+import cv2
+import onnxruntime
+
+from edgeface import __version__
 
 Health = dict[str, Any]
 
 CHECK_EVERY_S = 0.5
 REPEAT_EVERY_S = 300
 FPS_CHANGE = 0.3
+
+CLOCK = "The clock is not set, so people with dates or hours are refused."
+DUPLICATE_ID = (
+    "Another daemon uses this device id, so nobody is accepted. Give each its own `device`."
+)
+UPSIDE_DOWN = (
+    "The camera is upside down, so nobody is recognised. Turn it, or change `rotation_degrees` "
+    "by 180."
+)
+# The other parts tell the journal themselves.
+_TOLD_HERE = {"camera": "camera", "twin": "device id", "clock": "clock", "faces": "enrolled faces"}
 
 logger = logging.getLogger(__name__)
 
@@ -37,12 +54,21 @@ class HealthReporter:
             self._publish(self.current)
 
 
+def versions() -> dict[str, str]:
+    return {
+        "edgeface": __version__,
+        "python": platform.python_version(),
+        "opencv": cv2.__version__,
+        "onnxruntime": onnxruntime.__version__,
+    }
+
+
 def _tell_journal(before: dict[str, str], problems: dict[str, str]) -> None:
-    for part in ("camera", "twin", "clock"):  # the other parts speak for themselves
+    for part, name in _TOLD_HERE.items():
         if part in problems and part not in before:
-            logger.warning("Problem with the %s: %s", part, problems[part])
+            logger.warning("Problem with the %s: %s", name, problems[part])
         elif part in before and part not in problems:
-            logger.info("The problem with the %s is over.", part)
+            logger.info("The problem with the %s is over.", name)
 
 
 def _differs(new: Health, old: Health) -> bool:

@@ -1,18 +1,52 @@
-"""Starting and stopping the daemon."""
+"""The daemon's parts, wired together, started and stopped."""
 
 import logging
 import signal
+import time
 from contextlib import ExitStack, suppress
+from datetime import UTC, datetime
 
+from edgeface.camera.feed import open_camera
+from edgeface.camera.options import CameraOptions
 from edgeface.camera.socket import FrameServer, socket_path
-from edgeface.daemon.console import Console
-from edgeface.daemon.loop import Loop
-from edgeface.daemon.parts import Parts
+from edgeface.daemon.announcer import Announcer
+from edgeface.daemon.console import ConsoleSupervisor
+from edgeface.daemon.health import (
+    CLOCK,
+    DUPLICATE_ID,
+    UPSIDE_DOWN,
+    Health,
+    HealthReporter,
+    versions,
+)
+from edgeface.daemon.loop import LONGEST_WAIT_S, Loop
+from edgeface.daemon.members import LiveGallery
+from edgeface.daemon.recorder import FailureFile
 from edgeface.daemon.systemd import Notifier
+from edgeface.daemon.worker import Worker
+from edgeface.decision.door import Door
+from edgeface.decision.issuer import Issuer
+from edgeface.decision.moment import Event, Moment
+from edgeface.decision.options import DecisionOptions
+from edgeface.decision.records import Reason
+from edgeface.gallery.clock import clock_is_set
 from edgeface.gallery.database import StorageError
+from edgeface.gallery.log import DecisionLog
+from edgeface.gallery.options import GalleryOptions
 from edgeface.gallery.private import make_state_dir
+from edgeface.gallery.reader import RosterReader
+from edgeface.gallery.upkeep import prune
+from edgeface.gallery.visits import VisitLog
 from edgeface.heap import share_heap, trim_heap
+from edgeface.mqtt.link import Link
+from edgeface.mqtt.options import REPLAY_DEVICE, MqttOptions
+from edgeface.recognizer.analysis import FrameAnalyser, SceneFinder
+from edgeface.recognizer.engine import open_engine
 from edgeface.settings import Settings
+from edgeface.vision.liveness import LivenessCheck
+from edgeface.vision.tracking import Tracker
+
+PRUNE_EVERY_S = 300
 
 logger = logging.getLogger(__name__)
 
@@ -21,36 +55,170 @@ def serve(settings: Settings, replay_device: str) -> int:
     """Run until SIGTERM, SIGINT or the end of a replay. Gives the exit status."""
     try:
         share_heap()
-        parts = Parts(settings, replay_device)
+        service = Service(settings, replay_device)
         trim_heap()  # loading a network leaves a second copy of it behind
     except (StorageError, OSError) as error:
         logger.error("%s", error)
         # The unit stays down after status 2, and a disk's fault may pass.
         return 1 if Notifier().supervised else 2
-    loop = Loop(parts)
     for number in (signal.SIGTERM, signal.SIGINT):
-        signal.signal(number, lambda *_: setattr(loop, "stopping", True))
-    with suppress(OSError):  # a read-only disk costs the socket and the log, which both say so
-        make_state_dir(settings.state_dir)
-    socket = socket_path(settings.state_dir, parts.device)
-    onlookers = FrameServer(socket, parts.camera.latest, lambda: loop.health.current)
-    _introduce(parts)
-    with ExitStack() as running:
-        running.callback(parts.camera.stop)  # the loop starts it, since a replay has to wait
-        for part in (parts.recorder, parts.refresher, onlookers, parts.link, Console(parts)):
-            part.start()
-            running.callback(part.stop)
-        loop.run()
-    logger.info("Stopped after %(accepts)d accepts and %(rejects)d rejects.", parts.counts)
-    return 1 if loop.needs_restart else 0
+        signal.signal(number, lambda *_: setattr(service, "stopping", True))
+    return service.run()
 
 
-def _introduce(parts: Parts) -> None:
-    people = len(parts.recognizer.roster)
-    logger.info("Device %s, %d enrolled, model %s.", parts.device, people, parts.issuer.model)
-    if not people:
-        logger.warning("Nobody is enrolled yet, so everyone is rejected. Run: edgeface enroll")
-    if parts.settings.allow_unsafe_rates:
-        logger.warning("allow_unsafe_rates is set. Do not connect a lock.")
-    if parts.camera.is_replay:
-        logger.info("The replay starts once the broker at %s is connected.", parts.link.address)
+class Service:
+    """Building it starts nothing, and raises for whatever must stop the daemon from starting."""
+
+    def __init__(self, settings: Settings, replay_device: str) -> None:
+        self.stopping = False  # a plain flag, since a signal handler must take no lock
+        self._settings, self._started = settings, time.monotonic()
+        state_dir, storage = settings.state_dir, settings.only(GalleryOptions)
+        self._camera = camera = open_camera(settings.only(CameraOptions))
+        self._device = device = replay_device if camera.is_replay else settings.device
+        is_a_door = device != REPLAY_DEVICE  # a trial neither learns nor uses up a door's tries
+        self._link = link = Link(
+            settings.only(MqttOptions),
+            device,
+            lambda: self._loop.wake(),
+            camera.is_replay,
+        )
+        engine = open_engine(settings, origin="door", all_cores=True)
+        engine.operating_point.require()
+        liveness = None if settings.liveness == "off" else LivenessCheck(engine.networks)
+        self._gallery = LiveGallery(RosterReader(engine.gallery), engine.templates)
+        self._issuer = Issuer(
+            "replay" if camera.is_replay else "live",
+            engine.model.id,
+            device,
+            settings.decision_valid_s,
+            checks_liveness=liveness is not None,
+        )
+        door = Door(settings.only(DecisionOptions), self._issuer)
+        failures = state_dir / f"{device}.failures.json" if is_a_door else None
+        self._failures = FailureFile(failures, door.failures)
+        visits = VisitLog(state_dir, storage)
+        self._announcer = Announcer(
+            link=link,
+            log=DecisionLog(state_dir, storage),
+            visits=visits,
+            device=device,
+            vector_key=engine.extractor.key,
+            learn=self._gallery.learn if is_a_door else None,
+        )
+        self._tracker = Tracker(engine.extractor.detector, settings.min_face_px)
+        self._loop = Loop(
+            camera=camera,
+            finder=SceneFinder(self._tracker, settings.min_face_px),
+            analyser=FrameAnalyser(
+                engine.extractor,
+                liveness,
+                engine.operating_point.per_attempt,
+                cuts_crops=lambda: settings.publish_pictures or settings.visit_pictures_days > 0,
+            ),
+            gallery=self._gallery,
+            door=door,
+            claims=link.claims,
+            now=self._now,
+            announce=self._announce,
+        )
+        self._health = HealthReporter(self._describe, link.publish_health)
+        self._socket = FrameServer(
+            socket_path(state_dir, device),
+            camera.latest,
+            lambda: self._health.current,
+            seen=lambda: self._loop.seen,
+            badge=lambda decision_id: self._announcer.unknown_badges.get(decision_id),
+        )
+        self._console = ConsoleSupervisor(settings, device)
+
+        def prune_now() -> float:
+            prune(engine.gallery, storage)
+            return PRUNE_EVERY_S
+
+        self._upkeep = Worker("Deleting what has expired", prune_now, PRUNE_EVERY_S)
+
+    def run(self) -> int:
+        """Until `stopping` is set, a replay ends, or only a new process can get a picture."""
+        camera, link, systemd = self._camera, self._link, Notifier()
+        with suppress(OSError):  # a read-only disk costs the socket and the log, which both say so
+            make_state_dir(self._settings.state_dir)
+        self._failures.restore(self._now())
+        self._introduce()
+        writers = self._announcer.recorder, self._failures, self._upkeep
+        with ExitStack() as running:
+            self._gallery.start()
+            running.callback(self._gallery.stop)
+            self._health.report(time.monotonic())
+            running.callback(camera.stop)
+            for part in (*writers, self._socket, link, self._console):
+                part.start()
+                running.callback(part.stop)
+            systemd.ready()
+            while camera.is_replay and not (self.stopping or link.wait_connected(LONGEST_WAIT_S)):
+                self._made_progress(systemd)
+            camera.start()
+            while not (self.stopping or camera.ended or camera.stuck):
+                self._loop.turn()
+                self._made_progress(systemd)
+            systemd.stopping()
+            self._loop.close()
+            self._health.report(time.monotonic())
+            stuck = camera.stuck
+        counts = self._announcer.counts
+        logger.info("Stopped after %(accepts)d accepts and %(rejects)d rejects.", counts)
+        return int(stuck)
+
+    def _now(self) -> Moment:
+        fault = Reason.CAMERA_DOWN if self._camera.down else None
+        if self._link.duplicate_id or self._gallery.problem:
+            fault = Reason.ERROR
+        clocks = time.monotonic(), datetime.now(UTC), clock_is_set()
+        return Moment(*clocks, self._gallery.roster, fault, self._device)
+
+    def _announce(self, events: list[Event]) -> None:
+        if events:
+            self._announcer.announce(events)
+            self._failures.keep(self._now())
+
+    def _made_progress(self, systemd: Notifier) -> None:
+        self._health.tick(time.monotonic())
+        systemd.progress(time.monotonic())
+
+    def _describe(self) -> Health:
+        camera, link, recorder = self._camera, self._link, self._announcer.recorder
+        problems = {
+            "camera": camera.problem or (UPSIDE_DOWN if self._tracker.upside_down else None),
+            "broker": link.problem,
+            "twin": DUPLICATE_ID if link.duplicate_id else None,
+            "gallery": self._gallery.problem,
+            "faces": self._gallery.faces_problem,
+            "disk": recorder.fault.problem or self._failures.fault.problem,
+            "clock": None if clock_is_set() else CLOCK,
+            "recognizer": self._loop.fault.problem,
+            "console": self._console.problem,
+        }
+        return {
+            "ok": not any(problems.values()),
+            "problems": {part: problem for part, problem in problems.items() if problem},
+            "camera": camera.state,
+            "fps": round(camera.fps, 1),
+            "frames": self._loop.frames,
+            "uptime_s": round(time.monotonic() - self._started),
+            "source": self._issuer.source,
+            "watching": self._settings.watch,
+            "liveness": self._settings.liveness,
+            "people": len(self._gallery.roster),
+            "counts": self._announcer.counts | link.counts | {"unlogged": recorder.dropped},
+            "model": self._issuer.model,
+            "versions": versions(),
+        }
+
+    def _introduce(self) -> None:
+        people = len(self._gallery.roster)
+        logger.info("Device %s, %d enrolled, model %s.", self._device, people, self._issuer.model)
+        if not people:
+            logger.warning("Nobody is enrolled yet, so everyone is rejected. Run: edgeface enroll")
+        if self._settings.allow_unsafe_rates:
+            logger.warning("allow_unsafe_rates is set. Do not connect a lock.")
+        if self._camera.is_replay:
+            logger.info("The replay starts once the broker at %s is connected.", self._link.address)

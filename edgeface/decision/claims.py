@@ -1,16 +1,16 @@
 """Answering claims: one at a time, once each, and in time."""
 
 from collections import OrderedDict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
-from edgeface.decision.hearing import Hearing
+from edgeface.decision.failures import Failures
 from edgeface.decision.issuer import Issuer
-from edgeface.decision.lockout import Lockout
-from edgeface.decision.members import Member, Members
-from edgeface.decision.moment import Moment, Ruling
+from edgeface.decision.moment import Member, Members, Moment, Ruling
 from edgeface.decision.options import DecisionOptions
-from edgeface.decision.records import Claim, Reason, Scene
+from edgeface.decision.records import Analysis, Claim, Reason
 from edgeface.decision.verdict import Verdict, admit
+from edgeface.decision.verification import Verification
+from edgeface.decision.visit import Visit
 
 REPEAT_WINDOW_S = 60
 MOST_REQUESTS = 65_000  # more than the highest claim rate brings in one window
@@ -18,11 +18,11 @@ HEADROOM_S = 0.4  # the answer leaves this early, since the loop may be busy wit
 
 
 class Claims:
-    def __init__(self, options: DecisionOptions, issuer: Issuer) -> None:
-        self.hearing: Hearing | None = None
+    def __init__(self, options: DecisionOptions, issuer: Issuer, failures: Failures) -> None:
+        self.pending: Verification | None = None
         self._options = options
         self._issuer = issuer
-        self._lockout = Lockout(options)
+        self._failures = failures
         self._requests: OrderedDict[str, float] = OrderedDict()
 
     def take(self, claim: Claim, moment: Moment) -> Iterator[Ruling]:
@@ -32,28 +32,31 @@ class Claims:
             yield self._ruling(claim, None, Verdict(Reason.BAD_REQUEST), moment)
             return
         person = _resolve(claim, moment.members)
-        refusal = Reason.BUSY if self.hearing else self._refusal(person, moment)
+        refusal = Reason.BUSY if self.pending else self._refusal(person, moment)
         if person and not refusal:
-            self.hearing = Hearing(claim, person.id, self._deadline(claim, moment))
+            share = self._failures.claim_share(person.id, moment.monotonic)
+            self.pending = Verification(claim, person.id, self._deadline(claim, moment), share)
         else:
             yield self._ruling(claim, person, Verdict(refusal or Reason.NOT_ENROLLED), moment)
 
-    def see(self, scene: Scene, moment: Moment) -> Iterator[Ruling]:
-        if self.hearing and (verdict := self.hearing.see(scene)):
-            yield self._answer(self.hearing, verdict, moment)
+    def see(
+        self, analyses: Mapping[Visit, Analysis], captured: float, moment: Moment
+    ) -> Iterator[Ruling]:
+        if self.pending and (verdict := self.pending.see(analyses, captured)):
+            yield self._answer(self.pending, verdict, moment)
 
     def tick(self, moment: Moment) -> Iterator[Ruling]:
         """Answer the pending claim if its time is up, or if it could no longer be accepted."""
-        if not (hearing := self.hearing):
+        if not (pending := self.pending):
             return
-        if moment.fault or moment.monotonic >= hearing.deadline:
-            yield self._answer(hearing, hearing.cut_short(moment.fault), moment)
-        elif refusal := self._refusal(_claimant(hearing, moment.members), moment):
-            yield self._answer(hearing, Verdict(refusal), moment)
+        if moment.fault or moment.monotonic >= pending.deadline:
+            yield self._answer(pending, pending.cut_short(moment.fault), moment)
+        elif refusal := self._refusal(_claimant(pending, moment.members), moment):
+            yield self._answer(pending, Verdict(refusal), moment)
 
     def close(self, moment: Moment) -> Iterator[Ruling]:
-        if self.hearing:
-            yield self._answer(self.hearing, self.hearing.cut_short(moment.fault), moment)
+        if self.pending:
+            yield self._answer(self.pending, self.pending.cut_short(moment.fault), moment)
 
     def _remember(self, request: str, now: float) -> bool:
         """False for a repeat. Also when full, since forgetting would let a repeat through."""
@@ -67,9 +70,9 @@ class Claims:
     def _refusal(self, person: Member | None, moment: Moment) -> Reason | None:
         if not person or not person.faces:
             return Reason.NOT_ENROLLED
-        if self._lockout.holds(person.id, moment.monotonic):
+        if self._failures.locks_out(person.id, moment.monotonic):
             return Reason.LOCKED_OUT
-        return person.access.refusal(moment.wall, moment.clock_set) or moment.fault
+        return moment.refusal(person) or moment.fault
 
     def _deadline(self, claim: Claim, moment: Moment) -> float:
         allowed = self._options.claim_timeout_s
@@ -78,12 +81,14 @@ class Claims:
             allowed = min(allowed, moment.monotonic + left - claim.received)
         return claim.received + allowed - min(HEADROOM_S, allowed / 4)
 
-    def _answer(self, hearing: Hearing, verdict: Verdict, moment: Moment) -> Ruling:
-        self.hearing = None
-        verdict = admit(verdict, moment.members, moment.wall, moment.clock_set)
-        self._lockout.record(hearing.person_id, verdict.reason, moment.monotonic)
-        person = moment.members.by_id(hearing.person_id)
-        return self._ruling(hearing.claim, person, verdict, moment, hearing)
+    def _answer(self, pending: Verification, verdict: Verdict, moment: Moment) -> Ruling:
+        self.pending = None
+        verdict = admit(verdict, moment.members, moment.wall, moment.clock_set, moment.door)
+        self._failures.follow_run(pending.person_id, verdict.reason, moment.monotonic)
+        if pending.compared and not verdict.person:
+            self._failures.count(pending.person_id, moment.monotonic)
+        person = moment.members.by_id(pending.person_id)
+        return self._ruling(pending.claim, person, verdict, moment, pending)
 
     def _ruling(
         self,
@@ -91,7 +96,7 @@ class Claims:
         person: Member | None,
         verdict: Verdict,
         moment: Moment,
-        hearing: Hearing | None = None,
+        pending: Verification | None = None,
     ) -> Ruling:
         decision = self._issuer.decision(
             "verify",
@@ -100,11 +105,15 @@ class Claims:
             claimed=person.name if person else None,
             request=claim.request,
             claim_signed=claim.signed,
-            visit=hearing.visit if hearing else None,
-            faces=hearing.faces if hearing else 0,
+            visit=pending.visit.id if pending and pending.visit else None,
+            faces=pending.faces if pending else 0,
             latency_s=moment.monotonic - claim.received,
         )
-        return Ruling(decision, person.id if person else None)
+        if not person:
+            return Ruling(decision, None, unknown_badge=None if pending else claim.badge)
+        teaches = self._options.learn_at_door and decision.accepted and verdict.liveness == "passed"
+        lesson = pending.lesson if pending and teaches else None
+        return Ruling(decision, person.id, verdict.someone_else, lesson)
 
 
 def _resolve(claim: Claim, members: Members) -> Member | None:
@@ -113,9 +122,9 @@ def _resolve(claim: Claim, members: Members) -> Member | None:
     return members.by_name(claim.person or "")
 
 
-def _claimant(hearing: Hearing, members: Members) -> Member | None:
+def _claimant(pending: Verification, members: Members) -> Member | None:
     """A rename keeps a claim alive. A badge that was taken away does not."""
-    if hearing.claim.badge is None:
-        return members.by_id(hearing.person_id)
-    holder = members.by_badge(hearing.claim.badge)
-    return holder if holder and holder.id == hearing.person_id else None
+    if pending.claim.badge is None:
+        return members.by_id(pending.person_id)
+    holder = members.by_badge(pending.claim.badge)
+    return holder if holder and holder.id == pending.person_id else None

@@ -68,25 +68,50 @@ class Evidence:
     claimed: Match | None  # the claimed person, at the verify threshold
     clear_lead: float  # a score difference that counts as clearly higher, for this model
     live: float | None = None  # probability of a live face; None when the check is off
+    handicap: Reason | None = None  # the reason to give if the face does not match
 
 
 @dataclass(frozen=True)
 class Observation:
-    """One face in one frame."""
+    """One tracked face in one frame, before any comparison."""
 
-    visit: str  # changes when the track is lost or shows another face
+    track: int
     box: tuple[float, float, float, float]  # x, y, width, height in frame pixels
     flaw: Reason | None = None  # why the face is too poor to judge
-    evidence: Evidence | None = None  # None when flawed, or not examined in this frame
+    handicap: Reason | None = None  # it can be judged, but this may keep it from matching
+    steadiness: float = 0.0  # its correlation with itself in the scene before; 0 if not there
 
 
 @dataclass(frozen=True)
 class Scene:
-    """Every face in one frame."""
+    """Every face in one frame, the largest first."""
 
     captured: float  # monotonic seconds
     faces: tuple[Observation, ...] = ()
-    ended: tuple[str, ...] = ()  # visits that are over as of this frame
+    lost: tuple[int, ...] = ()  # tracks that are over as of this frame
+
+
+@dataclass(frozen=True, eq=False)
+class LookRequest:
+    """What the door needs to know about one face. A share is a part of the rate that was set."""
+
+    track: int
+    appearances: tuple[Any, ...] = ()  # from earlier analyses: is it the same face as these?
+    claimed: str | None = None  # a person's id
+    verify_share: float | None = None
+    identify_share: float | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Analysis:
+    """The answer to a request. The rules keep the vector and the crop, and never look inside."""
+
+    request: LookRequest
+    vector: Any
+    same_face: tuple[bool, ...] = ()  # for each of the request's appearances
+    evidence: Evidence | None = None  # None if the request has no share
+    quality: float = 0.0
+    crop: Any = None  # only where the owner has turned pictures on
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -5,11 +5,13 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 from math import isfinite
 from statistics import fmean
+from statistics import mode as mode_of
 
-from edgeface.decision.members import Member, Members
+from edgeface.decision.moment import Member, Members
 from edgeface.decision.records import Evidence, Liveness, Match, Mode, Reason
 
 LIVE_FROM = 0.3  # attacks score near 0, while a few real faces score under 0.5
+CLEARLY_LIVE = 0.8
 CLEARLY_NEARER = 1.25  # in width; a face this much wider is a fifth nearer
 
 
@@ -19,6 +21,9 @@ class Verdict:
     match: Match | None = None  # the mean over the looks
     liveness: Liveness | None = None
     frames: int = 0
+    matched: bool = False  # the face is that of `match`, whether or not it is let in
+    unlike_anyone: bool = False  # seen well, and clearly short of every member
+    someone_else: str | None = None  # on a claim: another member whom the face matches
     person: Member | None = None  # set by `admit` alone, and needed for an accept
 
 
@@ -30,7 +35,7 @@ def judge(mode: Mode, looks: Sequence[Evidence]) -> Verdict:
         return Verdict(Reason.ERROR, frames=len(looks))
     matches = _matches(mode, looks)
     if not matches:
-        return Verdict(Reason.NOT_ENROLLED, frames=len(looks))
+        return Verdict(Reason.NOT_ENROLLED, frames=len(looks), unlike_anyone=_unlike_anyone(looks))
     reason = _reason(mode, looks, matches)
     liveness: Liveness = "off" if any(look.live is None for look in looks) else "passed"
     mean = Match(
@@ -38,15 +43,20 @@ def judge(mode: Mode, looks: Sequence[Evidence]) -> Verdict:
         fmean(match.score for match in matches),
         fmean(match.threshold for match in matches),
     )
-    return Verdict(reason, mean, "failed" if reason is Reason.NOT_LIVE else liveness, len(looks))
+    liveness = "failed" if reason is Reason.NOT_LIVE else liveness
+    matched, best = _reaches(matches), _matches("identify", looks)
+    other = best[0].person_id if best and not matched and _reaches(best) else None
+    return Verdict(reason, mean, liveness, len(looks), matched, _unlike_anyone(looks), other)
 
 
-def admit(verdict: Verdict, members: Members, now: datetime, clock_set: bool) -> Verdict:
-    """Name the matched person, if they are still enrolled and may come in now."""
+def admit(
+    verdict: Verdict, members: Members, now: datetime, clock_set: bool, door: str | None = None
+) -> Verdict:
+    """Name the matched person, if they are still enrolled and may come in here and now."""
     if verdict.reason is not Reason.MATCH or verdict.match is None:
         return verdict
     person = members.by_id(verdict.match.person_id)
-    refusal = person.access.refusal(now, clock_set) if person else Reason.NOT_ENROLLED
+    refusal = person.access.refusal(now, clock_set, door) if person else Reason.NOT_ENROLLED
     return replace(verdict, reason=refusal) if refusal else replace(verdict, person=person)
 
 
@@ -54,6 +64,15 @@ def support(mode: Mode, looks: Sequence[Evidence]) -> list[bool]:
     """For each look, whether it is live and matches the one person whom the looks point to."""
     matches = _matches(mode, looks)
     return [_is_live(look) and m.margin >= 0 for look, m in zip(looks, matches, strict=False)]
+
+
+def is_clear(mode: Mode, look: Evidence) -> bool:
+    """Whether this look alone is an accept with room to spare, in both match and liveness."""
+    verdict = judge(mode, [look])
+    if verdict.reason is not Reason.MATCH or not verdict.match:
+        return False
+    clearly_live = look.live is None or look.live >= CLEARLY_LIVE
+    return clearly_live and verdict.match.margin >= look.clear_lead
 
 
 def prominent(boxes: Sequence[Sequence[float]]) -> int | None:
@@ -70,13 +89,23 @@ def _reason(mode: Mode, looks: Sequence[Evidence], matches: Sequence[Match]) -> 
     # Liveness comes first, so that the holder of a photo does not learn whether it matches.
     if not _most(live):
         return Reason.NOT_LIVE
-    if not _most([margin >= 0 for margin in margins]) or sum(margins) < 0:
-        return Reason.NO_MATCH
+    if not _reaches(matches):
+        return mode_of([look.handicap for look in looks]) or Reason.NO_MATCH
     # A look that is not live may count against a match, never for it.
     earned = [m if alive else min(m, 0) for m, alive in zip(margins, live, strict=True)]
     if not _most(support(mode, looks)) or sum(earned) < 0:
         return Reason.NOT_LIVE
     return Reason.AMBIGUOUS if _has_rival(mode, looks, matches) else Reason.MATCH
+
+
+def _reaches(matches: Sequence[Match]) -> bool:
+    margins = [match.margin for match in matches]
+    return _most([margin >= 0 for margin in margins]) and sum(margins) >= 0
+
+
+def _unlike_anyone(looks: Sequence[Evidence]) -> bool:
+    short = [all(m.margin < -look.clear_lead for m in look.ranked) for look in looks]
+    return all(short) and _most([not look.handicap for look in looks])
 
 
 def _has_rival(mode: Mode, looks: Sequence[Evidence], matches: Sequence[Match]) -> bool:

@@ -1,78 +1,52 @@
-"""One face's stay in view, while watching."""
+"""One face's stay in view."""
 
-from edgeface.decision.attempt import Attempt
-from edgeface.decision.options import DecisionOptions
-from edgeface.decision.records import Observation, Reason
+import math
+import os
+
+from edgeface.decision.records import Analysis, Observation, Reason
 from edgeface.decision.verdict import Verdict
 
-POOR_FOR_S = 2.0  # a face that stays poor this long is told why
-SMALL_FOR_S = 10.0  # longer than it takes to walk up to a door
-PASSING_S = 0.75  # a poor face that leaves sooner was only passing
+STEADY = 0.8  # the correlation of a face that has hardly changed, landmarks jitter and all
+DISTURBED = 0.6  # below this it may be someone else's
+RECHECK_EVERY_S = 4.0
+RECHECK_SOONEST_S = 0.5
+STANDING_S = 5.0
+STANDING_REJECTED_S = 2.0
 
 
 class Visit:
-    """Gives at most one accept, a few rejects, and one reject that names a flaw."""
+    """It ends when its track is lost, or turns out to show another face."""
 
-    def __init__(self, options: DecisionOptions, arrived: float) -> None:
-        self.since = arrived  # when the wait for the coming verdict began
-        self._options = options
-        self._attempt: Attempt | None = None
-        self._tries = 0
-        self._next_try = arrived
-        self._accepted = False
-        self._told = False
-        self._flaw: Reason | None = None
-        self._poor_s = 0.0
+    def __init__(self, face: Observation, captured: float) -> None:
+        self.id = os.urandom(8).hex()
+        self.face = face
+        self.arrived = self.seen = captured
+        self.steady_since: float | None = None  # the scene before, if the face has not changed
+        self.ended = False
+        self.best: Analysis | None = None
+        self.same_face_as: set[str] = set()  # ids of the visits just before it
+        self.verdicts: list[Verdict] = []  # the latest of each reason, in order
+        self.spent = False  # watching has no attempt left for it
+        self._looked = -math.inf
+        self._disturbed = False
 
-    def wants(self, now: float) -> bool:
-        return self._attempt.wants(now) if self._attempt else self._may_try(now)
+    def follow(self, face: Observation, captured: float) -> None:
+        self.steady_since = self.seen if face.steadiness >= STEADY else None
+        self._disturbed |= face.steadiness < DISTURBED
+        self.face, self.seen = face, captured
 
-    def see(self, face: Observation, captured: float) -> Verdict | None:
-        if face.flaw:
-            return self._see_flaw(face.flaw, captured)
-        if not face.evidence or not (self._attempt or self._may_try(captured)):
-            return None
-        if not self._attempt:
-            self._attempt, self.since = Attempt("identify", captured), captured
-        self._flaw = None
-        verdict = self._attempt.weigh(face.evidence, captured)
-        return self._finish(verdict, captured) if verdict else None
+    def look(self, analysis: Analysis, captured: float) -> None:
+        self._looked, self._disturbed = captured, False
+        if not self.best or analysis.quality > self.best.quality:
+            self.best = analysis
 
-    def tick(self, now: float, fault: Reason | None) -> Verdict | None:
-        """End an attempt that a fault interrupts, or that has run as long as a claim may."""
-        if self._attempt and (fault or now - self.since > self._options.claim_timeout_s):
-            return self._finish(self._attempt.cut_short(fault or self._flaw or Reason.TIMEOUT), now)
-        return None
+    def note(self, verdict: Verdict) -> None:
+        self.verdicts = [*(v for v in self.verdicts if v.reason is not verdict.reason), verdict]
 
-    def leave(self) -> Verdict | None:
-        if self._attempt:
-            return self._attempt.cut_short(self._flaw or Reason.NO_FACE)
-        lingered = self._flaw is not Reason.TOO_SMALL and self._poor_s >= PASSING_S
-        return Verdict(self._flaw) if self._flaw and lingered and not self._told else None
+    def may_have_changed(self, now: float) -> bool:
+        return now - self._looked >= (RECHECK_SOONEST_S if self._disturbed else RECHECK_EVERY_S)
 
-    def accept(self) -> None:
-        self._accepted = True
-
-    def renew(self) -> None:
-        self._tries = 0
-
-    def _may_try(self, now: float) -> bool:
-        left = self._tries < self._options.attempts_per_visit
-        return left and not self._accepted and now >= self._next_try
-
-    def _see_flaw(self, flaw: Reason, captured: float) -> Verdict | None:
-        walking_up = Reason.TOO_SMALL in (flaw, self._flaw) and flaw is not self._flaw
-        self._flaw = flaw
-        if self._attempt or self._told:
-            return None
-        if walking_up:
-            self.since = captured
-        self._poor_s = captured - self.since
-        self._told = self._poor_s >= (SMALL_FOR_S if flaw is Reason.TOO_SMALL else POOR_FOR_S)
-        return Verdict(flaw) if self._told else None
-
-    def _finish(self, verdict: Verdict, now: float) -> Verdict:
-        self._attempt, self._told = None, True
-        self._tries += 1
-        self._next_try = now + self._options.retry_after_s
-        return verdict
+    def stood_by(self, now: float) -> bool:
+        """Whether by then it had been there so long that it may be a poster, or a bystander."""
+        rejected = any(v.frames and v.reason is not Reason.MATCH for v in self.verdicts)
+        return now - self.arrived >= (STANDING_REJECTED_S if rejected else STANDING_S)

@@ -3,13 +3,15 @@
 from dataclasses import dataclass
 
 from edgeface.errors import EdgefaceError
+from edgeface.model.file import Model
 from edgeface.settings import Settings
 from edgeface.vision.cascade import cascade_available
-from edgeface.vision.weights import WeightsError, obtain, weights_for
+from edgeface.vision.spaces import face_space
+from edgeface.vision.weights import WeightsError, obtain
 
 
 @dataclass(frozen=True)
-class Setup:
+class Variant:
     title: str
     export_flags: tuple[str, ...]
     relaxed: dict[str, str]  # setting: value
@@ -18,13 +20,13 @@ class Setup:
     strangers: tuple[str, ...] = ("s11", "s16", "s34")
 
 
-STANDARD = Setup(
+STANDARD = Variant(
     title="SFace features, PCA and an RBF-SVM on face differences, with a fixed cast.",
     export_flags=(),
     relaxed={"liveness": "off"},
     why="these are small grey photos, not live faces",
 )
-CLASSIC = Setup(
+CLASSIC = Variant(
     title="The classic set-up: pixels, PCA and an RBF-SVM on face differences. "
     "It is too weak for a lock, and this cast was chosen as one that it gets right.",
     export_flags=("--face-space", "pixels", "--detector", "cascade"),
@@ -38,12 +40,13 @@ CLASSIC = Setup(
 )
 
 
-def choose_setup(settings: Settings, classic: bool) -> Setup:
+def choose_setup(settings: Settings, classic: bool) -> Variant:
     """The standard set-up if its weights can be had."""
     if classic:
         return CLASSIC
+    model = Model()
     try:
-        obtain(weights_for("sface", "yunet"), settings)
+        obtain(face_space(model.face_space).needs(model.detector), settings)
     except WeightsError as error:
         if not cascade_available():
             raise EdgefaceError(

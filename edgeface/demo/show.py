@@ -17,7 +17,7 @@ from edgeface.demo.broker import embedded_broker
 from edgeface.demo.commands import Commands, finish
 from edgeface.demo.orl import orl_people
 from edgeface.demo.script import ACT_S, ENROLMENT_PHOTOS, HOLD_S, Act, People, film, write_script
-from edgeface.demo.setups import Setup, choose_setup
+from edgeface.demo.setups import Variant, choose_setup
 from edgeface.errors import needs_extra
 from edgeface.settings import Settings, load_settings
 
@@ -47,14 +47,14 @@ def show(classic: bool) -> bool:
     return _conclude(acts, heard)
 
 
-def _introduce(setup: Setup) -> None:
+def _introduce(setup: Variant) -> None:
     relaxed = ", ".join(f"{name}={value}" for name, value in setup.relaxed.items())
     print(fill(setup.title, WIDTH))
     print("Faces: ORL (Olivetti Research Laboratory). The people shown are not in the training.")
     print(fill(f"Relaxed, because {setup.why}: {relaxed}.", WIDTH))
 
 
-def _lay_out(people: People, setup: Setup, folder: Path) -> None:
+def _lay_out(people: People, setup: Variant, folder: Path) -> None:
     cast = {*setup.members, *setup.strangers}
     folders = {f"training/{name}": photos for name, photos in people.items() if name not in cast}
     folders |= {f"members/{name}": people[name][:ENROLMENT_PHOTOS] for name in setup.members}

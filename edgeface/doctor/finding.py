@@ -8,7 +8,7 @@ Level = Literal["ok", "warning", "problem"]
 
 @dataclass(frozen=True)
 class Finding:
-    """Plain text, without names or secrets. Only an `ok` has no fix."""
+    """Plain text, without secrets. Only a damaged face is told by name. Only an `ok` has no fix."""
 
     topic: str
     level: Level

@@ -23,12 +23,14 @@ _CAMERA_FIX = "Check `source`, and the camera's cable, power and lens."
 _DAEMON_FIXES = {
     "twin": "Change `device` on one of them, and restart it.",
     "gallery": "Repair or restore the gallery. Until then nobody is accepted.",
+    "faces": "`edgeface gallery show NAME` lists a person's faces. Enrol a lost one again.",
+    "site": "See `edgeface site status`, here and on the source.",
+    "console": "The door works without it. See the daemon's journal.",
     "disk": "Free some space or replace the card. Decisions wait in memory meanwhile.",
 }
 
 
 def daemon_health(settings: Settings) -> Mapping[str, Any] | None:
-
     path = running_socket(settings, settings.state_dir, settings.device)
     return read_health(path) if path else None
 
@@ -62,7 +64,8 @@ def try_broker(settings: Settings) -> Finding:
 
 def daemon_camera(health: Mapping[str, Any]) -> Finding:
     if problem := health["problems"].get("camera"):
-        return Finding("camera", "problem", problem, _CAMERA_FIX)
+        fix = "Change `rotation_degrees`." if "upside down" in problem else _CAMERA_FIX
+        return Finding("camera", "problem", problem, fix)
     if health["camera"] == "starting":
         return Finding("camera", "warning", "It has sent no frame yet.", "Try again shortly.")
     return _frame_rate(health["fps"])

@@ -1,17 +1,12 @@
 """Checks on what the camera sees: rotation, colour order, face size and light."""
 
-import cmath
-import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-
-import numpy as np
 
 from edgeface.doctor.finding import Finding
 from edgeface.settings import Settings
 from edgeface.vision.align import align_portrait
-from edgeface.vision.face import Face, Image
-from edgeface.vision.finder import Detector, find_faces
+from edgeface.vision.face import Image
+from edgeface.vision.finder import Detector, Upright, find_upright
 from edgeface.vision.liveness import is_grey
 from edgeface.vision.quality import MIN_LIGHT, Quality, measure
 
@@ -20,50 +15,27 @@ BURNT_OUT = 252
 BLUE_OVER_RED = 1.15  # every skin reflects more red than blue
 
 
-@dataclass(frozen=True, eq=False)
-class _Upright:
-    image: Image
-    face: Face
-    turned_degrees: int  # clockwise
-
-
 def check_pictures(
     pictures: Sequence[Image], detector: Detector | None, settings: Settings
 ) -> Iterator[Finding]:
     """Judges the clearest face in any of the pictures."""
     if not pictures or not detector:
         return
-    if settings.liveness == "on" and is_grey(pictures[-1]):
-        yield Finding(
-            "colour",
-            "warning",
-            "The picture is grey, and the liveness check refuses many grey faces.",
-            'Add white light, or set liveness = "colour-only", which lets prints in at night.',
-        )
-    views = [view for picture in pictures for view in _upright_faces(picture, detector)]
+    views = [view for each in pictures if (view := find_upright(detector, each)).faces]
     if not views:
         text = "No face is in view, so rotation, colour order, face size and light are unchecked."
         yield Finding("face", "warning", text, "Stand where a visitor would, and check again.")
         return
-    view = max(views, key=lambda view: view.face.confidence)
-    quality = measure(view.image, view.face)
-    yield _rotation(view.turned_degrees, settings)
+    view = max(views, key=lambda view: view.faces[0].confidence)
+    quality = measure(view.image, view.faces[0])
+    yield _rotation(90 * view.quarters, settings)
     if not is_grey(view.image):
         yield _colour_order(view)
     yield _size(quality, settings.min_face_px)
     yield _light(quality)
-    if (flaw := quality.flaw(0)) and flaw.reason != "too_dark":
+    if (flaw := quality.flaw(0) or quality.handicap) and flaw.reason != "too_dark":
         measured, _, fix = flaw.detail.partition(": ")
         yield Finding("face", "warning", f"{measured.capitalize()}.", f"{fix.capitalize()}.")
-
-
-def _upright_faces(picture: Image, detector: Detector) -> Iterator[_Upright]:
-    for quarters in range(4):
-        image = np.ascontiguousarray(np.rot90(picture, -quarters))
-        for face in find_faces(detector, image)[:1]:
-            left_eye, right_eye, *_ = face.landmarks @ (1, 1j)
-            if abs(cmath.phase(right_eye - left_eye)) < math.pi / 4:
-                yield _Upright(image, face, 90 * quarters)
 
 
 def _rotation(turned_degrees: int, settings: Settings) -> Finding:
@@ -75,8 +47,8 @@ def _rotation(turned_degrees: int, settings: Settings) -> Finding:
     return Finding("rotation", "problem", text, f"Set rotation_degrees = {wanted}.")
 
 
-def _colour_order(view: _Upright) -> Finding:
-    blue, _, red = align_portrait(view.image, view.face)[56:84, 34:78].mean(axis=(0, 1))
+def _colour_order(view: Upright) -> Finding:
+    blue, _, red = align_portrait(view.image, view.faces[0])[56:84, 34:78].mean(axis=(0, 1))
     if blue <= BLUE_OVER_RED * red:
         return Finding("colour", "ok", "Red and blue are in the right order.")
     return Finding(

@@ -10,8 +10,8 @@ from functools import partial
 import numpy as np
 
 from edgeface.doctor.finding import Finding
-from edgeface.recognizer.api import Recognizer
-from edgeface.recognizer.matcher import Enrolled, Matcher
+from edgeface.recognizer.engine import Engine, open_engine
+from edgeface.recognizer.matcher import Matcher, References
 from edgeface.settings import Settings
 from edgeface.vision.align import tight_face
 from edgeface.vision.face import Image
@@ -19,8 +19,8 @@ from edgeface.vision.liveness import LivenessCheck
 from edgeface.vision.motion import MotionGate
 from edgeface.vision.networks import Networks, precision
 from edgeface.vision.quality import measure
-from edgeface.vision.spaces import SFace
-from edgeface.vision.tracking import Tracker
+from edgeface.vision.spaces import face_space
+from edgeface.vision.tracking import Still, Tracker
 
 ROUNDS = 5
 RUNS = 6
@@ -39,7 +39,7 @@ class Speed:
 
 
 def measure_speed(settings: Settings) -> Speed:
-    stages = dict(_stages(Recognizer(settings, download=False)))
+    stages = dict(_stages(open_engine(settings), settings))
     times: dict[str, list[float]] = {name: [] for name in stages}
     for _ in range(ROUNDS):  # in turns, so that other load and heat fall on every stage alike
         for name, stage in stages.items():
@@ -60,40 +60,36 @@ def precision_advice(stages_ms: dict[str, float], used: str) -> Finding | None:
     if ratio < WORTH_CHANGING:
         return Finding("precision", "ok", f"{used} is in use, and is about as fast as {other}.")
     text = f"{used} is in use, but {other} is {ratio:.1f} times as fast here."
-    fix = f'Set precision = "{other}" and restart the daemon. Nobody has to enrol again.'
+    fix = f'Set precision = "{other}", and restart the daemon. Nobody has to enrol again.'
     return Finding("precision", "warning", text, fix)
 
 
-def _stages(recognizer: Recognizer) -> Iterator[Stage]:
-    settings, reader = recognizer.settings, recognizer.extractor
+def _stages(engine: Engine, settings: Settings) -> Iterator[Stage]:
+    detector, space = engine.extractor.detector, face_space(engine.model.face_space)
     frame = _wall(settings.width_px, settings.height_px)
     face = tight_face(frame[:FACE_PX, :FACE_PX])
-    gate, tracker = MotionGate(), Tracker(reader.detector, settings.min_face_px)
+    gate, tracker = MotionGate(), Tracker(detector, settings.min_face_px)
     seconds = itertools.count()
     size = f"{settings.width_px}x{settings.height_px}"
     yield f"notice motion, {size}", lambda: gate.opens(frame, next(seconds))
-    yield "search the whole frame", lambda: tracker.follow(frame, next(seconds), eager=True)
-    yield "place one face", partial(reader.detector.confirm, frame, face)
+    yield "search the whole frame", lambda: tracker.follow(Still(frame), next(seconds), eager=True)
+    yield "place one face", partial(detector.confirm, frame, face)
     yield "judge its quality", partial(measure, frame, face)
-    yield "align it", partial(reader.space.align, frame, face)
-    aligned = reader.space.align(frame, face)
-    if recognizer.model.face_space == "sface":
-        for form in ("float32", "int8"):
-            networks = Networks(settings.model_copy(update={"precision": form}), download=False)
-            yield NETWORK.format(form), partial(SFace(networks).embed, aligned)
-    else:
-        yield "pixels", partial(reader.space.embed, aligned)
+    yield "align it", partial(space.align, frame, face)
+    aligned = space.align(frame, face)
+    for form in ("float32", "int8") if space.weights else ():
+        options = settings.model_copy(update={"precision": form})
+        networks = Networks(options, download=False, all_cores=True)
+        yield NETWORK.format(form), partial(space.open(networks).embed, aligned)
+    if not space.weights:
+        yield space.name, partial(engine.extractor.space.embed, aligned)
     if settings.liveness != "off":
-        yield "liveness", partial(LivenessCheck(reader.networks), frame, face)
-    yield _scoring(recognizer, max(len(recognizer.gallery.roster()), FEWEST_PEOPLE))
-
-
-def _scoring(recognizer: Recognizer, people: int) -> Stage:
-    space, promise = recognizer.extractor.space, recognizer.operating_point
-    vectors = np.random.default_rng(0).normal(size=(people, space.width)).astype(np.float32)
-    enrolled = Enrolled([str(row) for row in range(people)], np.arange(people), vectors)
-    matcher = Matcher(recognizer.model, promise.guard, space, enrolled)
-    return f"score {people:,} people", partial(matcher.evidence, vectors[0], promise.per_attempt)
+        yield "liveness", partial(LivenessCheck(engine.networks), frame, face)
+    people = max(len(engine.gallery.roster()), FEWEST_PEOPLE)
+    vectors = np.random.default_rng(0).normal(size=(people, 1, space.width)).astype(np.float32)
+    matcher = Matcher(engine.model).changed({str(n): References(v) for n, v in enumerate(vectors)})
+    rates = engine.operating_point.per_attempt
+    yield f"score {people:,} people", partial(matcher.evidence, vectors[0, 0], rates)
 
 
 def _wall(width: int, height: int) -> Image:

@@ -81,7 +81,7 @@ class DoorTrial:
         named = [
             (who := self._named(half, "identify", faces, row)) is not None
             and {who, faces.people[row]} not in doubts
-            for row in np.flatnonzero(~is_member)
+            for row in np.flatnonzero(~is_member).tolist()
         ]
         false_claims = self._false_claims(everyone, faces)
         return AtDoor(

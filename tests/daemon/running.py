@@ -18,6 +18,7 @@ class Daemon:
         self.broker = broker
         self.verify = broker.subscribe("edgeface/door/decision/verify")
         self.identify = broker.subscribe("edgeface/door/decision/identify")
+        self.visits = broker.subscribe("edgeface/door/visit")
         self.status = broker.subscribe("edgeface/door/status")
         self.health = broker.subscribe("edgeface/door/health")
         self._journal = folder / f"journal-{secrets.token_hex(4)}"

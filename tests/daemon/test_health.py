@@ -16,13 +16,13 @@ def test_health_is_published_on_a_change_and_otherwise_rarely():
     assert [report["camera"] for report in published] == ["ok", "dark", "dark"]
 
 
-def test_an_errors_own_text_reaches_neither_health_nor_the_journal(caplog):
-    trouble = FaultState("Looking")
+def test_a_bug_is_traced_once_and_its_own_text_reaches_neither_health_nor_the_journal(caplog):
+    fault, secret = FaultState("Looking"), "".join(["A", "da"])
     for _ in range(100):
         try:
-            raise KeyError("Ada")
+            raise KeyError(secret)
         except KeyError as error:
-            trouble.note(error)
-    assert "KeyError in test_health.py" in trouble.problem
-    assert "Ada" not in trouble.problem
-    assert caplog.messages == [trouble.problem]
+            fault.note(error)
+    assert "KeyError at test_health.py" in fault.problem and "a bug in edgeface" in fault.problem
+    assert secret not in fault.problem + caplog.text
+    assert len(caplog.messages) == 1 and "Traceback" in caplog.text

@@ -3,10 +3,13 @@
 import json
 import shutil
 import subprocess
+import time
 from contextlib import closing
 
+import numpy as np
 import pytest
 
+from edgeface.vision.images import read_image
 from tests.brokers import wait_until
 from tests.daemon.stage import Stage, framed, write_video
 
@@ -99,3 +102,44 @@ def test_a_night_camera_skips_liveness_for_grey_frames_alone(
     shots = [(framed(faces["Ada"][3]), 1), (framed(), 1), (framed(gatech["s01"][3]), 1)]
     decisions = start(write_video(tmp_path / "dusk.avi", shots), liveness="colour-only").finish()
     assert {d["person"]: d["liveness"] for d in decisions} == {"Grey": "off", "Colour": "passed"}
+
+
+def test_a_poster_does_not_take_the_claims_of_a_member_who_steps_in(start, recognizer, gatech):
+    recognizer.enroll("Ada", gatech["s01"][:3])
+    poster, wall = gatech["s02"][0], framed()
+    with closing(Stage((1280, 480))) as stage:
+        daemon = start(stage.url).ready()
+        stage.show(poster, wall)
+        daemon.until(lambda: len(daemon.identify.payloads) >= 3)
+        for photo in gatech["s01"][3:6]:
+            request = daemon.send(person="Ada")
+            time.sleep(1)
+            stage.show(poster, photo)
+            assert daemon.answer(request)["reason"] == "match"
+            stage.show(poster, wall)
+            time.sleep(2)
+
+
+def test_an_upside_down_camera_shows_in_health(start, gatech):
+    with closing(Stage()) as stage:
+        daemon = start(stage.url).ready()
+        stage.show(np.rot90(read_image(gatech["s01"][3]), 2).copy())
+        daemon.until_health(lambda health: "upside down" in health["problems"].get("camera", ""))
+        stage.show(gatech["s01"][3])
+        daemon.until_health(lambda health: health["ok"])
+
+
+def test_the_door_learns_from_a_claim_and_never_from_watching(start, cli, recognizer, gatech):
+    def kinds():
+        person = recognizer.gallery.get("Ada")
+        return sorted(face.kind for face in recognizer.gallery.face_records(person.id))
+
+    recognizer.enroll("Ada", gatech["s01"][:1])
+    with closing(Stage()) as stage:
+        daemon = start(stage.url).ready()
+        stage.show(gatech["s01"][3])
+        daemon.identified(person="Ada")
+        time.sleep(1)
+        assert kinds() == ["enrolled"]
+        assert daemon.claim(person="Ada")["reason"] == "match"
+        daemon.until(lambda: kinds() == ["enrolled", "learned"])

@@ -5,13 +5,19 @@ import socket
 import sqlite3
 import subprocess
 import sys
+import threading
 import time
 from contextlib import closing
 
 import pytest
 
+from edgeface import Recognizer, load_settings
 from edgeface.camera.socket import read_health, socket_path
+from edgeface.daemon.service import Service
 from edgeface.gallery.log import DecisionLog
+from edgeface.recognizer.analysis import SceneFinder
+from tests.brokers import wait_until
+from tests.daemon.running import UNHURRIED
 from tests.daemon.stage import framed, write_video
 
 pytestmark = pytest.mark.usefixtures("ada_enrolled")
@@ -108,12 +114,13 @@ def test_gallery_changes_reach_someone_who_is_standing_there(start, stage, faces
     assert daemon.claim(person="Bob")["reason"] == "not_enrolled"
 
 
-def test_two_people_are_two_visits_and_share_no_claim(start, stage, faces):
+def test_two_people_are_two_visits_and_share_a_claims_rate(start, stage, faces):
     daemon = start(stage.url).ready()
     stage.show(faces["Ada"][3], faces["Eve"][3])
     accept, reject = daemon.identified(person="Ada"), daemon.identified(reason="no_match")
     assert (accept["visit"] != reject["visit"], reject["faces"]) == (True, 2)
-    assert daemon.claim(person="Ada")["reason"] == "multiple_faces"
+    answer = daemon.claim(person="Ada")
+    assert (answer["reason"], answer["visit"]) == ("match", accept["visit"])
 
 
 def test_a_stalled_camera_fails_claims_until_it_is_back(start, stage, faces):
@@ -125,7 +132,7 @@ def test_a_stalled_camera_fails_claims_until_it_is_back(start, stage, faces):
     assert daemon.ready().claim(person="Ada")["reason"] == "match"
 
 
-def test_twins_accept_nobody_until_one_leaves(start, stage, faces):
+def test_two_daemons_with_one_id_accept_nobody_until_one_leaves(start, stage, faces):
     first = start(stage.url).ready()
     second = start(stage.url)
     second.until(lambda: all("Another daemon uses" in d.journal for d in (first, second)))
@@ -172,12 +179,122 @@ def test_a_damaged_gallery_stops_the_start_and_systemd_tries_again(
     assert (result.returncode, "damaged" in result.stderr) == (status, True)
 
 
+def test_a_gallery_that_stays_locked_is_a_fault(start, stage, faces, recognizer, state_dir):
+    daemon = start(stage.url, "--no-watch").ready()
+    stage.show(faces["Ada"][3])
+    recognizer.gallery.update("Ada", enabled=False)
+    with closing(sqlite3.connect(state_dir / "gallery.db", 30)) as holder:
+        holder.execute("BEGIN EXCLUSIVE")
+        daemon.until_health(lambda health: "gallery" in health["problems"])
+        assert daemon.claim(person="Ada")["decision"] == "reject"
+    daemon.until_health(lambda health: health["ok"])
+    assert daemon.claim(person="Ada")["reason"] == "not_allowed"
+
+
+def test_a_person_is_refused_at_a_door_that_is_not_theirs(start, stage, faces, recognizer):
+    recognizer.gallery.update("Ada", doors="back")
+    daemon = start(stage.url).ready()
+    stage.show(faces["Ada"][3])
+    daemon.identified(reason="not_allowed")
+    assert daemon.claim(person="Ada")["reason"] == "not_allowed"
+    recognizer.gallery.update("Ada", doors="back,door")
+    daemon.identified(person="Ada")
+
+
+def test_failed_claims_raise_the_threshold_and_a_restart_forgets_none(
+    start, stage, faces, state_dir
+):
+    def fail():
+        answer = daemon.claim(person="Ada")
+        assert answer["reason"] == "no_match"
+        return answer["threshold"]
+
+    stage.show(faces["Eve"][3])
+    settings = {"lockout_failures": 8, "lockout_s": 3600}
+    daemon = start(stage.url, "--no-watch", **settings).ready()
+    thresholds = [fail() for _ in range(7)]
+    daemon.process.terminate()
+    daemon.finish()
+    daemon = start(stage.url, "--no-watch", **settings).ready()
+    assert fail() > thresholds[0] + 0.01
+    daemon.until(lambda: '"in_a_row": {}' in (state_dir / "door.failures.json").read_text())
+    daemon.process.kill()
+    daemon.until(lambda: daemon.status.texts[-1:] == ["offline"] or daemon.process.wait())
+    daemon = start(stage.url, "--no-watch", **settings)
+    daemon.until(lambda: "Connected" in daemon.journal)
+    assert daemon.claim(person="Ada")["reason"] == "locked_out"
+
+
+def test_the_daemons_threshold_is_the_one_for_an_attempts_share_of_the_rate(start, stage, faces):
+    """A half of a claim's rate, and a sixth of a visit's: as a photo is judged at those rates."""
+    daemon = start(stage.url).ready()
+    stage.show(faces["Ada"][3])
+    identified, verified = daemon.identified(person="Ada"), daemon.claim(person="Ada")
+
+    def thresholds(factor):
+        rates = {"verify_false_accept_rate": 1e-4 / 2, "identify_false_accept_rate": 1e-3 / 6}
+        photos = Recognizer(load_settings(**{name: factor * r for name, r in rates.items()}))
+        return photos.identify(stage.picture).threshold, photos.verify(
+            "Ada", stage.picture
+        ).threshold
+
+    for seen, loose, strict in zip(
+        (identified, verified), thresholds(2), thresholds(0.3), strict=True
+    ):
+        assert loose < seen["threshold"] < strict
+
+
+def test_each_visit_is_published_once_and_no_picture_by_default(start, stage, faces, broker):
+    pictures = broker.subscribe("edgeface/door/visit/picture")
+    daemon = start(stage.url).ready()
+    for count, name in enumerate(("Ada", "Eve"), 1):
+        stage.show(faces[name][3])
+        daemon.visits.wait(count, 120)
+    daemon.process.terminate()
+    daemon.finish()
+    told = [(visit["outcome"], visit["person"]) for visit in daemon.visits.payloads]
+    assert (told, pictures.messages) == ([("known", "Ada"), ("stranger", None)], [])
+
+
+def test_a_visits_picture_is_kept_and_published_when_asked_for(start, stage, faces, broker, cli):
+    pictures = broker.subscribe("edgeface/door/visit/picture")
+    daemon = start(stage.url, visit_pictures_days=1, publish_pictures=True).ready()
+    stage.show(faces["Bob"][3])
+    assert pictures.wait(1, 120)[0].payload.startswith(b"\xff\xd8")
+    visit = daemon.visits.wait(1)[0].json["visit"]
+    daemon.until(lambda: cli("visits", "assign", visit, "Bob").returncode == 0)
+    daemon.identified(person="Bob")
+
+
+def test_an_exception_while_looking_rejects_and_the_loop_goes_on(broker, stage, faces, monkeypatch):
+    settings = load_settings(source=stage.url, broker=broker.url, device="door", **UNHURRIED)
+    answers = broker.subscribe("edgeface/door/decision/verify")
+    health = broker.subscribe("edgeface/door/health")
+    service = Service(settings, "replay")
+    thread = threading.Thread(target=service.run)
+    stage.show(faces["Ada"][3])
+    thread.start()
+    try:
+        with monkeypatch.context() as broken:
+            broken.setattr(SceneFinder, "find", lambda *_, **__: 1 / 0)
+            wait_until(lambda: any("recognizer" in h["problems"] for h in health.payloads), 60)
+            broker.publish("edgeface/door/claim", {"request": "1", "person": "Ada"})
+            answers.wait(1)
+        wait_until(lambda: health.payloads[-1]["ok"], 60)
+        broker.publish("edgeface/door/claim", {"request": "2", "person": "Ada"})
+        assert [answer.json["reason"] for answer in answers.wait(2)] == ["error", "match"]
+    finally:
+        service.stopping = True
+        thread.join()
+
+
 def test_an_idle_daemon_writes_nothing(start, stage, state_dir):
     def written():
         times = {path: path.stat().st_mtime_ns for path in (state_dir, *state_dir.iterdir())}
         return times, daemon.journal
 
     daemon = start(stage.url).ready()
+    time.sleep(1)
     before = written()
     time.sleep(2)
     assert written() == before

@@ -5,9 +5,9 @@ from datetime import UTC, datetime, timedelta
 
 from edgeface.decision.door import Door
 from edgeface.decision.issuer import Issuer
-from edgeface.decision.moment import Moment
+from edgeface.decision.moment import Arrival, Moment, Ruling
 from edgeface.decision.options import DecisionOptions
-from edgeface.decision.records import Claim, Evidence, Match, Observation, Reason, Scene
+from edgeface.decision.records import Analysis, Claim, Evidence, Match, Observation, Reason, Scene
 
 NOON = datetime(2030, 1, 7, 12, tzinfo=UTC)
 THRESHOLD = 1.0
@@ -19,7 +19,7 @@ class Permit:
     enabled: bool = True
     has_hours: bool = False
 
-    def refusal(self, now, clock_set):
+    def refusal(self, now, clock_set, door):
         if not self.enabled:
             return Reason.NOT_ALLOWED
         return Reason.CLOCK_UNSET if self.has_hours and not clock_set else None
@@ -51,14 +51,25 @@ class Members:
         self.people[id] = replace(self.people[id], **changes)
 
 
-def look(ada=-1.0, bob=-1.0, live=0.9, claimed="ada"):
+def look(ada=-1.0, bob=-1.0, live=0.9, claimed="ada", handicap=None):
     matches = {"ada": Match("ada", ada, THRESHOLD), "bob": Match("bob", bob, THRESHOLD)}
     ranked = tuple(sorted(matches.values(), key=lambda match: -match.score))
-    return Evidence(ranked, matches.get(claimed), CLEAR_LEAD, live)
+    return Evidence(ranked, matches.get(claimed), CLEAR_LEAD, live, handicap)
 
 
-def face(evidence=None, visit="v1", width=100, flaw=None):
-    return Observation(visit, (0, 0, width, width), flaw, evidence)
+@dataclass(frozen=True)
+class Face:
+    """A face in a frame, and what analysing it would give."""
+
+    evidence: Evidence | None
+    seen: Observation
+    who: object  # stands for its vector
+
+
+def face(evidence=None, track=1, width=100, flaw=None, who=None, steadiness=0.7):
+    handicap = evidence.handicap if evidence else None
+    seen = Observation(track, (0, 0, width, width), flaw, handicap, steadiness)
+    return Face(evidence, seen, who or track)
 
 
 ADA = look(ada=2)
@@ -67,7 +78,7 @@ PHOTO_OF_ADA = look(ada=2, live=0.1)
 
 
 class Scenario:
-    """Plays frames at 10 a second, and withholds unwanted evidence as the watcher does."""
+    """Plays frames at 10 a second, and analyses only the faces that the door asks for."""
 
     def __init__(self, **options):
         self.door = Door(DecisionOptions(**options), Issuer("live", "m", "d", 5, True))
@@ -76,13 +87,24 @@ class Scenario:
         self.wall_jump = timedelta()
         self.clock_set = True
         self.fault = None
-        self.rulings = []
+        self.paused = False
+        self.events = []
+        self.requests = []
         self._requests = 0
 
     @property
     def moment(self):
         wall = NOON + timedelta(seconds=self.now) + self.wall_jump
-        return Moment(self.now, wall, self.clock_set, self.members, self.fault)
+        return Moment(self.now, wall, self.clock_set, self.members, self.fault, "d", self.paused)
+
+    @property
+    def rulings(self):
+        return [event for event in self.events if isinstance(event, Ruling)]
+
+    @property
+    def visits(self):
+        reports = [event.report for event in self.events if isinstance(event, Arrival)]
+        return [(report.outcome, report.person) for report in reports]
 
     @property
     def decisions(self):
@@ -95,24 +117,32 @@ class Scenario:
     def claim(self, person="Ada", **fields):
         self._requests += 1
         fields = {"request": f"r{self._requests}", "person": person} | fields
-        self.rulings += self.door.take(Claim(received=self.now, **fields), self.moment)
+        self.events += self.door.take(Claim(received=self.now, **fields), self.moment)
 
-    def show(self, *faces, frames=1, ended=(), age=0):
+    def show(self, *faces, frames=1, lost=(), age=0):
+        by_track = {each.seen.track: each for each in faces}
         for _ in range(frames):
             self.now += 0.1
-            seen = tuple(
-                f if self.door.wants(f.visit, self.now) else replace(f, evidence=None)
-                for f in faces
-            )
-            self.rulings += self.door.see(Scene(self.now - age, seen, ended), self.moment)
+            scene = Scene(self.now - age, tuple(each.seen for each in faces), lost)
+            requests = self.door.plan(scene, self.moment)
+            self.requests += requests
+            analyses = [_analysis(request, by_track[request.track]) for request in requests]
+            self.events += self.door.see(analyses, self.moment)
 
-    def play(self, *looks, visit="v1"):
+    def play(self, *looks, track=1):
         """Hand over each look as soon as the door wants one."""
         for evidence in looks:
-            if not self.door.wants(visit, self.now + 0.1):
-                self.show(face(visit=visit))
-            self.show(face(evidence, visit))
+            asked = len(self.requests)
+            self.show(face(evidence, track))
+            if len(self.requests) == asked:
+                self.show(face(evidence, track))
 
     def wait(self, seconds):
         self.now += seconds
-        self.rulings += self.door.tick(self.moment)
+        self.events += self.door.tick(self.moment)
+
+
+def _analysis(request, face):
+    compared = request.verify_share or request.identify_share
+    same = tuple(each == face.who for each in request.appearances)
+    return Analysis(request, face.who, same, face.evidence if compared else None)

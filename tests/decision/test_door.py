@@ -7,19 +7,21 @@ from math import inf, isfinite, nan
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from edgeface.decision.moment import Arrival
 from edgeface.decision.records import Reason
 from tests.decision.doubles import ADA, THRESHOLD, Permit, Scenario, face, look
 
 scores = st.sampled_from([-1, 0.9, 1.0, 1.1, 2, 2, 2, 9, nan, inf])
 looks = st.just(ADA) | st.builds(look, scores, scores, st.sampled_from([0.1, 0.9, 0.9, None]))
 flaws = st.sampled_from([None, None, None, None, Reason.TOO_SMALL, Reason.BLURRED])
-faces = st.builds(face, looks, st.sampled_from("abc"), st.sampled_from([50, 100]), flaws)
-frames = st.tuples(st.just("show"), st.lists(faces, max_size=2, unique_by=lambda f: f.visit))
+tracks = st.sampled_from([1, 2, 3])
+faces = st.builds(face, looks, tracks, st.sampled_from([50, 100]), flaws)
+frames = st.tuples(st.just("show"), st.lists(faces, max_size=2, unique_by=lambda f: f.seen.track))
 steps = st.one_of(
     frames,
     frames.map(lambda step: ("linger", step[1])),
     st.tuples(st.just("claim"), st.sampled_from(["Ada", "Ada", "Bob", "Eve"])),
-    st.tuples(st.just("end"), st.sampled_from("abc")),
+    st.tuples(st.just("end"), tracks),
     st.tuples(st.just("fault"), st.sampled_from([None, None, Reason.CAMERA_DOWN])),
     st.tuples(st.just("enable"), st.booleans()),
 )
@@ -41,7 +43,7 @@ class Day(Scenario):
             self.claim(value, request=request)
             self.claim(value, request=request)
         elif kind == "end":
-            self.show(ended=(f"{value}{self.round[value]}",))
+            self.show(lost=(value + 10 * self.round[value],))
             self.round[value] += 1
         elif kind == "fault":
             self.fault = value
@@ -53,31 +55,31 @@ class Day(Scenario):
 
     def frame(self, faces):
         faces = [
-            face(f.evidence, f"{f.visit}{self.round[f.visit]}", f.box[2], f.flaw) for f in faces
+            face(f.evidence, (n := f.seen.track) + 10 * self.round[n], f.seen.box[2], f.seen.flaw)
+            for f in faces
         ]
         before = len(self.rulings)
         self.show(*faces)
-        for usable in (f for f in faces if not f.flaw):
-            self.shown[usable.visit].append((self.now, usable.evidence))
+        for usable in (f for f in faces if not f.seen.flaw):
+            self.shown[usable.seen.track].append((self.now, usable.evidence))
         for decision in self.decisions[before:]:
             if decision.accepted:
-                self.check_accept(decision)
+                assert any(self.bears_out(decision, each.seen.track) for each in faces)
 
-    def check_accept(self, accept):
+    def bears_out(self, accept, track):
         assert not self.fault
         assert self.members.by_id(accept.person_id).access.enabled
         assert accept.mode == "identify" or accept.person == accept.claimed
         since = self.claims.get(accept.request, 0)
         good = [
             match
-            for captured, evidence in self.shown[accept.visit]
+            for captured, evidence in self.shown[track]
             for match in evidence.ranked
             if captured > since and evidence.live != 0.1 and match.person_id == accept.person_id
             if isfinite(match.score) and match.score >= THRESHOLD
         ]
-        assert len(good) >= 2
-        assert 2 * len(good) > accept.frames
         assert accept.score >= accept.threshold
+        return len(good) >= 2 and 2 * len(good) > accept.frames
 
 
 @settings(derandomize=True, max_examples=300, deadline=None, database=None)
@@ -93,7 +95,12 @@ def test_the_rules_hold_on_any_day(script):
     assert all(d.latency_ms < 5000 for d in answers)
     watched = [d for d in day.decisions if d.mode == "identify"]
     assert max(Counter(d.visit for d in watched if d.accepted).values(), default=0) <= 1
-    assert max(Counter(d.visit for d in watched if d.frames).values(), default=0) <= 3
+    failed = Counter(
+        d.visit for d in watched if d.frames and d.reason not in ("match", "not_allowed")
+    )
+    assert max(failed.values(), default=0) <= 4  # one more, once it has matched someone
+    reported = Counter(e.report.visit for e in day.events if isinstance(e, Arrival))
+    assert max(reported.values(), default=0) <= 1
     for decision in day.decisions:
         assert decision.accepted == (decision.reason == "match") == bool(decision.person_id)
         assert decision.accepted == bool(decision.person)

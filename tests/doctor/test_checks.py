@@ -2,12 +2,14 @@ import json
 from contextlib import closing
 
 import pytest
+from edgeface.recognizer.engine import open_engine
 
 from edgeface.demo.orl import orl_people
-from edgeface.doctor.checks import run_checks
+from edgeface.doctor.checks import check_installation, check_running
 from edgeface.doctor.speed import precision_advice
 from edgeface.recognizer.api import Recognizer
 from edgeface.settings import load_settings
+from edgeface.vision.weights import SFACE
 from tests.brokers import Broker, needs_mosquitto
 from tests.daemon.running import Daemon
 from tests.daemon.stage import Stage, framed
@@ -32,7 +34,8 @@ def stage():
 
 def examine(health=HEALTHY, **settings):
     """The problems, by topic."""
-    findings = run_checks(load_settings(**settings), health=health)
+    settings = load_settings(**settings)
+    findings = check_installation(settings) + check_running(settings, health)
     assert all(bool(finding.fix) == (finding.level != "ok") for finding in findings)
     return {finding.topic: finding for finding in findings if finding.level == "problem"}
 
@@ -96,15 +99,14 @@ def test_an_unset_clock_is_a_problem(monkeypatch):
     assert list(examine()) == ["clock"]
 
 
-def test_inside_the_daemon_it_opens_no_connection_and_loads_no_network(monkeypatch):
-    recognizer = Recognizer()
-    assert recognizer.extractor.detector
+def test_inside_the_console_it_opens_no_connection_and_loads_no_network(monkeypatch):
+    engine = open_engine(load_settings())
+    assert engine.extractor.detector
     for name in ("socket.socket", "onnxruntime.InferenceSession", "cv2.VideoCapture"):
         monkeypatch.setattr(name, lambda *_, **__: pytest.fail("something was opened"))
     health = HEALTHY | {"problems": {"twin": "Two of us.", "broker": "Wrong password."}}
-    findings = run_checks(
-        recognizer.settings, recognizer=recognizer, health=health, frame=framed(ADA[0])
-    )
+    findings = check_installation(load_settings(), engine, framed(ADA[0]))
+    findings += check_running(load_settings(), health)
     problems = [finding.text for finding in findings if finding.level == "problem"]
     assert problems == ["Two of us.", "Wrong password."]
     assert "rotation" in [finding.topic for finding in findings]
@@ -121,3 +123,22 @@ def test_speed_advises_a_change_only_to_a_clearly_faster_precision():
     assert 'precision = "int8"' in precision_advice(stages, "float32").fix
     assert precision_advice(stages, "int8").fix is None
     assert precision_advice(stages | {"face network, int8": 19}, "float32").fix is None
+
+
+def test_a_fix_that_changes_a_setting_names_the_file_and_the_restart(tmp_path):
+    config = tmp_path / "door.toml"
+    config.write_text('liveness = "colour-only"')
+    fixes = {each.topic: each.fix for each in check_installation(load_settings(config))}
+    assert f"Edit {config}, then restart" in fixes["config"]
+    assert "Edit" not in fixes["gallery"]
+
+
+def test_a_flipped_bit_in_a_prepared_network_is_found_and_mended(tmp_path):
+    settings = load_settings(cache_dir=tmp_path, liveness="off")
+    networks = open_engine(settings).networks
+    file = networks.path(SFACE)
+    whole = file.read_bytes()
+    middle = len(whole) // 2
+    file.write_bytes(whole[:middle] + bytes([whole[middle] ^ 64]) + whole[middle + 1 :])
+    found = {each.topic: each for each in check_installation(settings)}
+    assert "was damaged" in found["weights"].text and file.read_bytes() == whole

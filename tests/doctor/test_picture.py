@@ -2,7 +2,7 @@ import cv2
 import numpy as np
 import pytest
 
-from edgeface.camera.frame import Frame, arranged
+from edgeface.camera.frame import Frame
 from edgeface.demo.orl import orl_people
 from edgeface.doctor.picture import check_pictures
 from edgeface.settings import Settings, load_settings
@@ -42,7 +42,7 @@ def test_a_good_picture_passes_every_check(scene, detector):
 def test_the_advised_rotation_turns_the_face_upright(scene, detector, quarters, set_now, mirror):
     sensor = Frame(np.ascontiguousarray(np.rot90(scene, quarters)), 0)
     settings = {"rotation_degrees": set_now, "mirror": mirror}
-    seen = arranged(sensor, Settings(**settings)).image
+    seen = sensor.arranged(Settings(**settings)).image
     advice = complaints(seen, detector, **settings)["rotation"].fix
     assert advice == f"Set rotation_degrees = {90 * quarters}."
 
@@ -51,10 +51,9 @@ def test_swapped_red_and_blue_are_noticed(scene, detector):
     assert "swapped" in complaints(cv2.cvtColor(scene, cv2.COLOR_BGR2RGB), detector)["colour"].text
 
 
-def test_a_grey_picture_matters_only_with_liveness_on(scene, detector):
+def test_a_grey_picture_needs_no_weaker_setting(scene, detector):
     grey = cv2.cvtColor(cv2.cvtColor(scene, cv2.COLOR_BGR2GRAY), cv2.COLOR_GRAY2BGR)
-    assert "colour-only" in complaints(grey, detector)["colour"].fix
-    assert not complaints(grey, detector, liveness="colour-only")
+    assert not complaints(grey, detector)
 
 
 @pytest.mark.parametrize(("least", "level"), [(60, "warning"), (120, "problem")])

@@ -139,11 +139,11 @@ def test_the_door_is_reported_as_the_api_decides_and_by_group(orl_dir, weights_d
         shutil.copytree(orl_dir / name, tmp_path / "faces" / name)
     rows = [f"{name};{'ab'[number % 2]}" for number, name in enumerate(people[:6])]
     (tmp_path / "groups.csv").write_text("\r\n".join(["\ufeffperson;<i>", *rows]))
-    strict = load_settings(verify_false_accept_rate=1e-5)
+    strict = load_settings(verify_false_accept_rate=1e-3)
     request = Request(tmp_path / "faces", EvaluationOptions(), TrainingOptions(), strict, Model())
     result = carry_out(replace(request, groups=tmp_path / "groups.csv", decision=strict))
 
-    recognizer, refused = Recognizer(load_settings(verify_false_accept_rate=1e-5 / 2)), []
+    recognizer, refused = Recognizer(load_settings(verify_false_accept_rate=1e-3 / 2)), []
     for name in people:
         first, *others = find_photos(tmp_path / "faces" / name)
         recognizer.enroll(name, first)

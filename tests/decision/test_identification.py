@@ -1,7 +1,6 @@
 import pytest
 
 from edgeface.decision.records import Evidence, Reason
-from edgeface.decision.watching import MOST_VISITS
 from tests.decision.doubles import ADA, PHOTO_OF_ADA, STRANGER, Permit, Scenario, face, look
 
 
@@ -14,9 +13,9 @@ def test_a_member_is_accepted_on_the_second_frame_and_only_once(door):
     door.show(face(ADA), frames=2)
     (accept,) = door.decisions
     assert (accept.person, accept.frames, accept.liveness) == ("Ada", 2, "passed")
-    door.door.gallery_changed()
+    door.door.enrolled({"ada"})
     door.show(face(ADA), frames=300)
-    door.show(ended=("v1",))
+    door.show(lost=(1,))
     assert door.decisions == [accept]
 
 
@@ -24,7 +23,6 @@ def test_a_stranger_who_stays_gets_three_attempts_seconds_apart(door):
     door.show(face(STRANGER), frames=300)
     assert door.reasons == ["no_match"] * 3
     assert (door.decisions[1].time - door.decisions[0].time).total_seconds() >= 2
-    assert not door.door.wants("v1", door.now)
     assert [ruling.about for ruling in door.rulings] == [None] * 3
 
 
@@ -32,7 +30,7 @@ def test_one_lucky_frame_in_a_later_attempt_is_no_accept(door):
     door.play(STRANGER, STRANGER, STRANGER)
     door.wait(3)
     door.play(look(ada=9))
-    door.show(ended=("v1",))
+    door.show(lost=(1,))
     assert door.reasons == ["no_match", "no_face"]
 
 
@@ -44,7 +42,7 @@ def test_a_blink_does_not_reject_a_real_person(door):
 
 def test_a_visit_that_ends_early_gets_its_reject(door):
     door.play(STRANGER)
-    door.show(ended=("v1",))
+    door.show(lost=(1,))
     assert door.reasons == ["no_match"]
 
 
@@ -65,7 +63,7 @@ def test_a_poor_face_is_told_once_and_keeps_its_tries(door, flaw):
 @pytest.mark.parametrize(("frames", "reasons"), [(3, []), (12, ["turned_away"])])
 def test_a_poor_face_that_leaves_is_rejected_unless_it_was_only_passing(door, frames, reasons):
     door.show(face(flaw=Reason.TURNED_AWAY), frames=frames)
-    door.show(ended=("v1",))
+    door.show(lost=(1,))
     assert door.reasons == reasons
 
 
@@ -77,17 +75,15 @@ def test_an_old_look_does_not_pair_up_with_a_new_one(door):
 
 
 def test_two_people_are_two_visits(door):
-    door.show(face(ADA), face(STRANGER, "v2"), frames=10)
-    assert [(d.visit, d.person, d.faces) for d in door.decisions] == [
-        ("v1", "Ada", 2),
-        ("v2", None, 2),
-    ]
+    door.show(face(ADA), face(STRANGER, 2), frames=10)
+    assert [(d.person, d.faces) for d in door.decisions] == [("Ada", 2), (None, 2)]
+    assert len({d.visit for d in door.decisions}) == 2
 
 
 def test_someone_enrolled_while_in_view_gets_another_try(door):
     door.show(face(Evidence((), None, 0.3)), frames=300)
-    door.door.gallery_changed()
-    door.show(face(ADA), frames=2)
+    door.door.enrolled({"ada"})
+    door.show(face(ADA), frames=3)
     assert door.reasons == [*["not_enrolled"] * 3, "match"]
 
 
@@ -114,15 +110,66 @@ def test_a_fault_ends_the_attempt(door):
     assert door.reasons == ["error"]
 
 
-def test_visits_that_never_end_are_forgotten(door):
+def test_changes_to_the_gallery_give_a_stranger_no_more_attempts(door):
+    for change in range(25):
+        door.door.enrolled({"ada", f"new{change}"})
+        door.show(face(STRANGER), frames=50)
+    assert door.reasons == ["no_match"] * 3
+
+
+def test_a_person_is_tried_on_a_lingering_face_once_however_often_they_change(door):
+    door.show(face(STRANGER), frames=100)
+    for evidence in (STRANGER, ADA):
+        door.door.enrolled({"ada"})
+        door.show(face(evidence), frames=50)
+    assert door.reasons == ["no_match"] * 3
+
+
+def test_a_member_who_is_enabled_while_standing_there_gets_in(door):
+    door.members.change("ada", access=Permit(enabled=False))
+    door.show(face(ADA), frames=100)
+    door.members.change("ada", access=Permit())
+    door.show(face(ADA), frames=100)
+    assert door.reasons == [*["not_allowed"] * 3, "match"]
+
+
+def test_a_refusal_of_a_members_face_is_about_them(door):
+    door.play(*[PHOTO_OF_ADA] * 3)
+    assert [(r.decision.reason, r.about) for r in door.rulings] == [("not_live", "ada")]
+
+
+def test_the_last_attempt_is_kept_for_a_clear_view(door):
+    door.show(face(look(handicap=Reason.TURNED_AWAY)), frames=200)
     door.show(face(ADA), frames=2)
-    for number in range(MOST_VISITS):
-        assert not door.door.wants("v1", door.now)
-        door.show(face(visit=f"other{number}"))
-    assert door.door.wants("v1", door.now)
+    assert door.reasons == ["turned_away", "turned_away", "match"]
+
+
+@pytest.mark.parametrize(
+    ("first", "steadiness", "looks"),
+    [(ADA, 0.95, 1), (ADA, 0.7, 2), (look(ada=1.1), 0.95, 2), (look(ada=2, live=0.5), 0.95, 2)],
+)
+def test_only_a_clear_look_at_a_steady_face_spares_the_second(door, first, steadiness, looks):
+    door.show(face(first, steadiness=steadiness), frames=2)
+    assert (door.reasons, len(door.requests)) == (["match"], looks)
+
+
+def test_a_clear_look_is_not_confirmed_by_a_later_steady_face(door):
+    door.show(face(ADA))
+    door.show(face(flaw=Reason.BLURRED, steadiness=0))
+    door.show(face(STRANGER, who="eve", steadiness=1), frames=10)
+    assert not any(decision.accepted for decision in door.decisions)
+
+
+def test_a_decided_visit_still_notices_a_new_face(door):
+    door.show(face(ADA), frames=10)
+    door.show(face(STRANGER, who="eve", steadiness=0.2))
+    door.show(face(STRANGER, who="eve"), frames=10)
+    assert door.reasons == ["match", "no_match"]
+    assert len({decision.visit for decision in door.decisions}) == 2
 
 
 def test_nothing_is_identified_when_not_watching():
     door = Scenario(watch=False)
     door.show(face(ADA), frames=10)
-    assert door.reasons == []
+    door.show(lost=(1,), frames=100)
+    assert (door.events, door.requests) == ([], [])
