@@ -177,9 +177,14 @@ def set_person(
     """Change a person's name, badges, dates, hours or doors, or disable them."""
     if doors and all_doors:
         raise EdgefaceError("Choose --doors or --all-doors, not both.")
-    # A script's unset variable must not open every door.
-    if doors and not all(map(str.strip, doors)):
-        raise EdgefaceError("--doors is empty. Name the doors, or give --all-doors.")
+    for text, flag, lifted in [
+        (start, "--start", "--start none"),
+        (end, "--end", "--end none"),
+        (hours, "--hours", "--hours always"),
+        *((door, "--doors", "--all-doors") for door in doors or ()),
+    ]:
+        if text is not None and not text.strip():  # as from a script's unset variable
+            raise EdgefaceError(f"{flag} is empty. To lift that limit, give {lifted}.")
     given = {
         "name": rename,
         "member_id": "" if member_id == "none" else member_id,
@@ -216,7 +221,8 @@ def import_people(
 ) -> None:
     """Set many people's badges, dates and hours, all or nothing.
 
-    The columns are name, member id, badges, enabled, start, end, hours and doors. Only name is needed.
+    The columns are name, member id, badges, enabled, start, end, hours and doors.
+    Only name is needed.
     """
     from edgeface.gallery.importing import plan_import
     from edgeface.gallery.sheet import read_sheet

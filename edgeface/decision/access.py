@@ -12,7 +12,7 @@ MINUTES_A_DAY = 24 * 60
 Obstacle = Literal["disabled", "door", "clock", "start", "end", "hours"]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Window:
     """Weekly hours. One that closes before it opens runs on into the next day."""
 
@@ -67,12 +67,14 @@ class Access:
             return "door"
         if not (self.start or self.end or self.hours):
             return None
-        return self._obstacle_at(local_time(now).replace(tzinfo=None)) if clock_set else "clock"
+        return self._obstacle_at(now) if clock_set else "clock"
 
-    def _obstacle_at(self, local: datetime) -> Obstacle | None:
+    def _obstacle_at(self, now: datetime) -> Obstacle | None:
+        local, expiry = local_time(now).replace(tzinfo=None), self.expiry
         if local < self.first_moment:
             return "start"
-        if local >= self.expiry:
+        # When the clocks go back, an hour comes twice. Access that has ended does not return.
+        if local >= expiry or (local.date() == expiry.date() and now >= expiry.astimezone()):
             return "end"
         if self.hours and not any(window.holds(local) for window in self.hours):
             return "hours"

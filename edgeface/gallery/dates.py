@@ -18,6 +18,9 @@ class DateOrder(StrEnum):
 _PLAIN = ("%Y %m %d", "%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y", "%d %b %y", "%b %d %y")
 _NUMERIC = {DateOrder.DMY: "%d %m", DateOrder.MDY: "%m %d"}
 _TIME_OF_DAY = re.compile(r"(.+?)[t ](\d\d?):([0-5]\d)(?::[0-5]\d(?:\.0+)?)? ?([ap]m|z)?", re.ASCII)
+_AS_WE_WRITE = re.compile(r"\d{4}-\d\d-\d\d \d\d:\d\d")
+_MIDNIGHT = re.compile(r"[t\s](0?0:00(:00(\.0+)?)?z?|12:00(:00)?\s?am)$", re.IGNORECASE)
+_LAST_MINUTE = re.compile(r"[tT ]23:59(:59)?$")
 _WEEKDAY_OR_ORDINAL = re.compile(r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*|(?<=\d)(st|nd|rd|th)\b")
 _AGO = re.compile(r"([0-9]{1,4}) ?([smhdw])")
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
@@ -36,8 +39,17 @@ def parse_date(text: str, order: DateOrder | None = None) -> date | None:
     raise EdgefaceError(f"{text[:80]!r} {fault}. Write it as year-month-day, like 2027-03-31.")
 
 
+def parse_date_cell(text: str, order: DateOrder | None, is_end: bool) -> date | None:
+    """Spreadsheets write a plain date with midnight after it, or a last day with 23:59:59."""
+    if not _AS_WE_WRITE.fullmatch(text):
+        text = _MIDNIGHT.sub("", _LAST_MINUTE.sub("", text) if is_end else text)
+    return parse_date(text, order)
+
+
 def format_date(day: date | None) -> str | None:
-    return day.isoformat(" ", "minutes") if isinstance(day, datetime) else day and day.isoformat()
+    if isinstance(day, datetime):
+        return day.isoformat(" ", "minutes")
+    return day.isoformat() if day else None
 
 
 def format_time(stamp: str) -> str:
@@ -74,20 +86,17 @@ def parse_moment(text: str, now: datetime, day_end: bool = False) -> datetime:
 
 
 def _split(text: str) -> tuple[str, re.Match[str] | None]:
-    """The date and the time of day. Spreadsheets write a plain date with 00:00 or 23:59."""
+    """The date, and the time of day if there is one."""
     text = " ".join(text[:80].lower().split())
-    if not (clock := _TIME_OF_DAY.fullmatch(text)):
-        return text, None
-    hour, minute, half = int(clock[2]), int(clock[3]), clock[4]
-    whole_day = ((12, 0),) if half == "am" else () if half == "pm" else ((0, 0), (23, 59))
-    return clock[1], None if (hour, minute) in whole_day else clock
+    clock = _TIME_OF_DAY.fullmatch(text)
+    return clock[1] if clock else text, clock
 
 
 def _time_of_day(text: str, clock: re.Match[str]) -> time:
     hour, half = int(clock[2]), clock[4]
     if half in ("am", "pm") and 1 <= hour <= 12:
         return time(hour % 12 + 12 * (half == "pm"), int(clock[3]))
-    if half or hour > 23 or (len(clock[2]) == 1 and hour < 8):
+    if half or hour > 23 or (len(clock[2]) == 1 and 1 <= hour < 8):
         raise EdgefaceError(
             f"{text[:80]!r} has no clear time of day. Write the local time on the 24-hour clock, "
             "like '2027-03-31 05:00' or '2027-03-31 17:00'."

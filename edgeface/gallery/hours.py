@@ -93,6 +93,7 @@ def _minutes(hour: str, minute: str | None, half: str | None) -> int:
     return minutes
 
 
+@lru_cache(maxsize=256)
 def _days(text: str) -> frozenset[int]:
     days: set[int] = set()
     for part in text.replace(",", " ").split():
@@ -112,6 +113,7 @@ def _day(text: str) -> int:
     raise ValueError(f"{text!r} is not a day")
 
 
+@lru_cache(maxsize=128)
 def _format_days(days: frozenset[int]) -> str:
     if days == _WEEK:
         return "daily"

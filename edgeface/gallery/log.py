@@ -254,7 +254,7 @@ class DecisionLog:
         def look_up(ids: set[str]) -> Mapping[str, str | None]:
             if new := ids - names.keys():
                 found = Gallery(self.database.path.parent).people(new) if roster is None else roster
-                names.update({i: (person := found.by_id(i)) and person.name for i in new})
+                names.update({i: person.name if (person := found.by_id(i)) else None for i in new})
             return names
 
         return look_up

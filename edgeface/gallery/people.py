@@ -2,6 +2,7 @@
 
 import re
 import secrets
+import sys
 import unicodedata
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
@@ -71,7 +72,7 @@ def clean_member_id(member_id: str | None) -> str | None:
 
 
 def clean_doors(doors: Iterable[str]) -> tuple[str, ...]:
-    cleaned = sorted({door.strip().lower() for door in doors})
+    cleaned = sorted({sys.intern(door.strip().lower()) for door in doors})
     if len(cleaned) > MAX_DOORS:
         raise EdgefaceError(f"A person can have at most {MAX_DOORS} doors.")
     for door in cleaned:

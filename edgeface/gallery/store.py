@@ -10,6 +10,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, S
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
+from itertools import islice
 from pathlib import Path
 from typing import NamedTuple, Self, TypeVar, Unpack
 
@@ -483,8 +484,8 @@ def in_batches(items: Sequence[Item], size: int) -> Iterator[Sequence[Item]]:
 
 
 def require_no_clash(people: Iterable[Person]) -> None:
-    if clashes := list(Roster(people).clashes()):
-        raise EdgefaceError("\n".join(clashes[:20]))
+    if clashes := list(islice(Roster(people).clashes(), 20)):
+        raise EdgefaceError("\n".join(clashes))
 
 
 def _planned(roster: Roster, plan: Callable[[Roster], Iterable[Person]]) -> list[Edit]:

@@ -49,6 +49,8 @@ def test_set_changes_only_what_it_is_given(cli, gallery):
         "start": None,
         "end": None,
         "hours": "daily 22:00-06:00",
+        "doors": [],
+        "member_id": None,
     }
 
 
@@ -79,9 +81,14 @@ def test_remove_backup_and_restore(cli, gallery, tmp_path):
     assert cli("gallery", "remove", "ada").stdout == "Erased Ada.\n"
     enrol(gallery, "Bob")
     rehearsal = cli("gallery", "restore", tmp_path / "backup", "--dry-run")
-    assert rehearsal.stdout == "Bring back Ada\nDrop Bob\n"
+    assert (
+        rehearsal.stdout
+        == "Drop Bob\nLeave Ada erased\nTo bring erased people back, add --bring-back-erased.\n"
+    )
     assert "Bob" in names(gallery)
     assert cli("gallery", "restore", tmp_path / "backup").stdout == rehearsal.stdout
+    assert names(gallery) == ["[red]李雷"]
+    cli("gallery", "restore", tmp_path / "backup", "--bring-back-erased")
     assert names(gallery) == ["[red]李雷", "Ada"]
 
 

@@ -62,3 +62,30 @@ def test_a_window_is_open_from_its_start_for_its_length(day, start, length):
     opening = datetime(2027, 3, 1) + timedelta(days=day, minutes=start * 30)
     week = [window.holds(opening + timedelta(minutes=30 * step)) for step in range(7 * 48)]
     assert week == [True] * length + [False] * (7 * 48 - length)
+
+
+def test_a_weekend_guest_starts_and_ends_at_a_time_of_day(berlin):
+    access = Access(start=datetime(2027, 3, 5, 18), end=datetime(2027, 3, 7, 11))
+    times = ["05T17:59", "05T18:00", "07T10:59", "07T11:00"]
+    assert [allowed(access, f"2027-03-{at}+01:00") for at in times] == [False, True, True, False]
+
+
+def test_access_that_has_ended_does_not_return_when_the_clocks_go_back(berlin):
+    access = Access(end=datetime(2027, 10, 31, 2, 30))
+    assert allowed(access, "2027-10-31T02:15+02:00")
+    assert not allowed(access, "2027-10-31T02:15+01:00")
+
+
+def test_someone_with_doors_passes_no_other():
+    now, access = datetime.now(UTC), Access(doors=("front",))
+    refusals = [access.refusal(now, False, door) for door in ("front", "back", None)]
+    assert refusals == [None, Reason.NOT_ALLOWED, Reason.NOT_ALLOWED]
+    assert Access().refusal(now, False, "back") is None
+
+
+def test_hours_follow_a_new_time_zone_without_a_restart(berlin, monkeypatch):
+    access = Access(hours=FRIDAY_NIGHT)
+    assert allowed(access, "2027-03-05T22:00Z")
+    with monkeypatch.context() as patch:
+        patch.setenv("TZ", "EST5")
+        assert not allowed(access, "2027-03-05T22:00Z")

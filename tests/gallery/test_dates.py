@@ -6,7 +6,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from edgeface.errors import EdgefaceError
-from edgeface.gallery.dates import DateOrder, evident_order, parse_date, parse_moment
+from edgeface.gallery.dates import (
+    DateOrder,
+    evident_order,
+    parse_date,
+    parse_date_cell,
+    parse_moment,
+)
 from tests.gallery.samples import NOON
 
 
@@ -26,7 +32,17 @@ from tests.gallery.samples import NOON
     ],
 )
 def test_clear_dates(text):
-    assert parse_date(text) == date(2027, 3, 4)
+    assert parse_date_cell(text, None, is_end=True) == date(2027, 3, 4)
+
+
+def test_a_time_of_day_is_kept_even_at_midnight():
+    assert parse_date("4 Mar 2027 5:30 PM") == datetime(2027, 3, 4, 17, 30)
+    assert parse_date("2027-03-04T00:00:00") == datetime(2027, 3, 4)
+    assert parse_date_cell("2027-03-04 00:00", None, is_end=True) == datetime(2027, 3, 4)
+    assert parse_date_cell("4.3.27 23:59", None, is_end=False) == datetime(2027, 3, 4, 23, 59)
+    for text in "2027-03-04 5:30", "2027-03-04 24:00", "2027-03-04T17:30Z", "2027-03-04 13:00pm":
+        with pytest.raises(EdgefaceError, match="no clear time of day"):
+            parse_date(text)
 
 
 @pytest.mark.parametrize(

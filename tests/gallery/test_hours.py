@@ -53,6 +53,38 @@ def test_unclear_hours_are_refused(text):
         parse_hours(text)
 
 
+@pytest.mark.parametrize(
+    ("text", "by_day", "by_night"),
+    [
+        ("8:00-12:00, 1:00-5:00", "1:00pm-5:00pm", "1:00am-5:00am"),
+        ("08:00-12:00, 01:00-05:00", "1:00pm-5:00pm", "1:00am-5:00am"),
+        ("mon-fri 1-5", "1:00pm-5:00pm", "1:00am-5:00am"),
+        ("09:00-05:00", "9:00am-5:00pm", "9:00am-5:00am"),
+        ("13:00-05:00", "1:00pm-5:00pm", "1:00pm-5:00am"),
+        ("12-6", "12:00pm-6:00pm", "12:00pm-6:00am"),
+        ("6-9", "6:00pm-9:00pm", "6:00am-9:00am"),
+        ("2:00-17:00", "2:00pm-5:00pm", "2:00am-5:00pm"),
+        ("18:00-12:00", "6:00pm-12:00am", "6:00pm-12:00pm"),
+    ],
+)
+def test_what_could_be_the_afternoon_is_refused_with_both_meanings(text, by_day, by_night):
+    with pytest.raises(EdgefaceError, match=f"Write {by_day} for the one, or {by_night} for"):
+        parse_hours(text)
+    stored, [night], [day] = (
+        parse_hours(text, stored=True)[-1],
+        *map(parse_hours, (by_night, by_day)),
+    )
+    assert (stored.opens, stored.closes) == (night.opens, night.closes) != (day.opens, day.closes)
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["22:00-06:00", "19:00-08:00", "06:00-09:00", "05:00-23:00", "00:00-05:00", "08:00-12:00"],
+)
+def test_plain_24_hour_times_are_taken_as_written(text):
+    assert format_hours(parse_hours(text)) == f"daily {text}"
+
+
 days = st.frozensets(st.integers(0, 6), min_size=1)
 windows = st.builds(Window, days, st.integers(0, 1439), st.integers(1, 1440))
 
@@ -60,6 +92,7 @@ windows = st.builds(Window, days, st.integers(0, 1439), st.integers(1, 1440))
 @given(st.lists(windows.filter(lambda window: window.opens != window.closes), max_size=4))
 def test_written_hours_read_back_the_same(hours):
     assert parse_hours(format_hours(tuple(hours))) == tuple(hours)
+    assert parse_hours(format_hours(tuple(hours), stored=True), stored=True) == tuple(hours)
 
 
 @given(st.lists(st.sampled_from([*"-:,; 0129", "mon", "pm", "12", "24", "daily"])).map("".join))

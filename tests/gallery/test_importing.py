@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from edgeface.decision.access import Access
 from edgeface.errors import EdgefaceError
-from edgeface.gallery.changes import as_text
+from edgeface.gallery.changes import as_text, changed
 from edgeface.gallery.importing import plan_import
 from edgeface.gallery.people import Person, Roster, clean_badges, new_person
 from edgeface.gallery.sheet import read_sheet, write_sheet
@@ -114,8 +114,79 @@ def test_sync_disables_whoever_is_missing():
     ]
 
 
-def test_a_closing_code_fence_is_skipped_but_a_name_of_backticks_is_not():
-    assert [person.name for person in plan("```\nname,badges\n`,`\n```\n")] == ["`"]
+ADA = changed(Person("a", "Ada King"), {"end": "2027-03-31", "badges": "7", "member_id": "042"})
+
+
+@pytest.mark.parametrize("line", ["Ada King,7", "Ada King,7,", "Newcomer,8"])
+def test_a_short_row_lifts_no_limit(line):
+    with pytest.raises(EdgefaceError, match="line 2: It has fewer cells"):
+        plan(f"name,badges,hours,end\n{line}", [ADA])
+
+
+def test_a_short_row_passes_where_it_can_mean_only_one_thing():
+    assert plan("name,end,hours,notes\nAda King,2027-03-31", [ADA]) == [ADA]
+
+
+@pytest.mark.parametrize(
+    "footer",
+    ["Page 1 of 1", "- Page 2 -", "Total: 1", "1 record(s)", "Printed on 2027-01-04", "-----"],
+)
+@pytest.mark.parametrize("layout", ["name\nAda\n{}", "name,end\nAda,\n{},", "name,end\nAda,\n{}"])
+def test_a_footer_is_no_person(layout, footer):
+    with pytest.raises(EdgefaceError, match=r"line 3: .*footer"):
+        plan(layout.format(footer))
+
+
+def test_a_lone_cell_below_a_gap_is_no_person_but_a_name_like_a_footer_is():
+    with pytest.raises(EdgefaceError, match=r"line 4: .*footer"):
+        plan("name,badge\nAda,1\n,\nAcme Ltd,")
+    assert len(plan("name,badge\nPage Turner,\nSumire,\nMember 7,")) == 3
+
+
+def test_a_status_column_disables_inactive_staff():
+    people = plan("Name,Status\nAda,Active\nBob,Inactive\nCy,TERMINATED")
+    assert [person.access.enabled for person in people] == [True, False, False]
+    with pytest.raises(EdgefaceError, match="'On leave' does not say"):
+        plan("Name,Status\nAda,On leave")
+
+
+@pytest.mark.parametrize("title", ["HR Status", "ContractEnd", "Card expires on", "Is active?"])
+def test_a_column_that_may_limit_access_is_never_ignored(title):
+    with pytest.raises(EdgefaceError, match="no bearing on who may come in"):
+        plan(f"name,{title}\nAda,x")
+
+
+def test_the_member_id_is_the_key():
+    heading = "Member ID,name,badges\n"
+    assert plan(f"{heading}042,Ada Byron,7", [ADA], sync=True) == [replace(ADA, name="Ada Byron")]
+    assert plan(f"{heading},Ada King,7", [ADA]) == [ADA]
+    assert plan(f"{heading}9,José Müller,0099") == [replace(JOSE, member_id="9")]
+    newcomer, renamed = plan(f"{heading}5,Ada King,\n042,Ada Byron,7", [ADA])
+    assert (newcomer.id != ADA.id, renamed.id) == (True, ADA.id)
+    for lines, message in [
+        ("42,Ada King,7", "has the member id '042'"),
+        ("042,Ada King,7\n042,Bob,7", "also on line 2"),
+        ("1,Bob,\n2,Bob,", "also on line 2"),
+    ]:
+        with pytest.raises(EdgefaceError, match=message):
+            plan(heading + lines, [ADA])
+
+
+def test_doors_and_times_of_day():
+    [guest] = plan('name,start,end,doors\nGuest,2027-03-05 18:00,7 Mar 2027 11:00 AM,"Side, front"')
+    cells = as_text(guest)
+    assert (cells["start"], cells["end"]) == ("2027-03-05 18:00", "2027-03-07 11:00")
+    assert guest.access.doors == ("front", "side")
+
+
+@pytest.mark.parametrize(
+    ("body", "message"),
+    [(b"a\n" * 4_000_000, "lines"), (b"," * 9_000_000, "cells"), (b"Ada,\n" * 50_001, "people")],
+    ids=["lines", "cells", "people"],
+)
+def test_a_file_that_would_fill_the_memory_is_refused(body, message):
+    with pytest.raises(EdgefaceError, match=f"over [0-9,]+ {message}"):
+        plan(b"name,badges\n" + body)
 
 
 texts = st.text(st.sampled_from("=+-@'\";, 0a") | st.characters(), min_size=1, max_size=12)

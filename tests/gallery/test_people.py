@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from edgeface.errors import EdgefaceError
-from edgeface.gallery.people import clean_name, name_key
+from edgeface.gallery.people import Person, Roster, clean_name, name_key
 
 
 @pytest.mark.parametrize(
@@ -48,3 +48,23 @@ def test_a_key_ignores_form_and_spacing(name):
         return
     assert name_key(cleaned) == key
     assert clean_name(cleaned) == cleaned
+
+
+@pytest.mark.parametrize(
+    ("query", "found"),
+    [
+        ("jose muller", "José Müller"),
+        ("Knoll, Stuart", "Stuart Knoll"),
+        ("04a2f", "Stuart Knoll"),
+        ("m-17", "José Müller"),
+        ("lukasz oneil", "Łukasz O’Neil"),
+    ],
+)
+def test_a_search_forgives_accents_order_and_case(query, found):
+    people = [
+        Person("1", "José Müller", member_id="M-17"),
+        Person("2", "Stuart Knoll", ("04A2F1",)),
+        Person("3", "Łukasz O’Neil"),
+    ]
+    assert [person.name for person in Roster(people).search(query)] == [found]
+    assert Roster(people).search(" ") == people
