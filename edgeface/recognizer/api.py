@@ -33,26 +33,20 @@ from edgeface.recognizer.offers import (
     offers_from_photos,
 )
 from edgeface.settings import Settings, load_settings
-from edgeface.vision.face import Box
+from edgeface.vision.align import Placement
+from edgeface.vision.face import Box, Face
 from edgeface.vision.finder import find_upright
-from edgeface.vision.images import ImageError, find_people, find_photos
+from edgeface.vision.images import (
+    ImageError,
+    Skipped,
+    Survey,
+    find_photos,
+    survey_people,
+    survey_person,
+)
 
 MOST_IN_A_COMMIT = 100
 Allowed = Collection[Check | str]
-
-
-@dataclass
-class Survey:  # MOVED: to vision
-    people: dict[str, list[Path]]
-    skipped: list[tuple[Path, str]]
-
-
-def survey_people(folder: Path) -> Survey:  # MOVED: to vision
-    return Survey(find_people(folder), [])
-
-
-def survey_person(path: Path) -> tuple[list[Path], list[tuple[Path, str]]]:  # MOVED: to vision
-    return find_photos(path), []
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -110,7 +104,7 @@ class Recognizer:
         if isinstance(photos, str) or not isinstance(photos, Sequence):
             photos = [photos]
         files: list[Photo] = []
-        skipped: list[tuple[Path, str]] = []
+        skipped: Skipped = []
         for photo in photos:
             if isinstance(photo, str | Path):
                 found, passed_over = survey_person(Path(photo))
@@ -119,7 +113,7 @@ class Recognizer:
             else:
                 files.append(photo)
         if not files:
-            raise EdgefaceError("There are no photos to enrol.")
+            raise EdgefaceError(f"There are no photos to enrol.{_first_of(skipped)}")
         offers = offers_from_photos(self._extractor, files, aligned)
         offers += [Unusable(str(path), why) for path, why in skipped]
         return self._store([(name, offers)], checks, replace_odd)[0]
@@ -137,7 +131,7 @@ class Recognizer:
         if not survey.people:
             raise EdgefaceError(
                 f"{folder} needs a subfolder of photos for each person, or photos named after "
-                "them, such as 'Ada King.jpg'."
+                f"them, such as 'Ada King.jpg'.{_first_of(survey.skipped)}"
             )
         return self._enroll_all(survey, aligned, checks, replace_odd)
 
@@ -188,19 +182,14 @@ class Recognizer:
 
     def faces(self, photo: Photo) -> list[PhotoFace]:
         """Every face of a photo, the most prominent first."""
-        image = open_photo(photo)
+        image, reduction = open_photo(photo)
         found = find_upright(self._extractor.detector, image, every=True)
-        turn = (-1j) ** found.quarters
+        turn = 1j**found.quarters / reduction
         middle, turned_middle = (complex(*each.shape[1::-1]) / 2 for each in (image, found.image))
-        faces = []
-        for face in found.faces:
-            x, y, width, height = face.box
-            points = np.vstack([(x, y), (x + width, y + height), face.landmarks]) @ (1, 1j)
-            points = ((points - turned_middle) * turn + middle).view(float).reshape(-1, 2)
-            corners, landmarks = np.sort(points[:2], axis=0), points[2:]
-            box = (*corners[0].tolist(), *(corners[1] - corners[0]).tolist())
-            faces.append(PhotoFace(box, landmarks, self._extractor.vector(found.image, face)))
-        return faces
+        place = Placement(turn, turned_middle - turn * middle * reduction)
+        return [
+            _placed(face, place, self._extractor.vector(found.image, face)) for face in found.faces
+        ]
 
     def problems(self) -> list[str]:
         """What keeps a member from being accepted, whatever the photo."""
@@ -262,7 +251,7 @@ class Recognizer:
     def _decide(self, photo: Photo, aligned: bool, name: str | None, top: int) -> PhotoDecision:
         started = time.monotonic()
         mode: Mode = "identify" if name is None else "verify"
-        sighting, evidence = self._extractor.sight(open_photo(photo), aligned), None
+        sighting, evidence = self._extractor.sight(open_photo(photo)[0], aligned), None
         matcher = self._templates.catch_up()
         claimed = None if name is None else self.gallery.by_name(name)
         if sighting:
@@ -309,12 +298,24 @@ class Recognizer:
         return verdict, flaw.detail if flaw else None
 
 
+def _placed(face: Face, place: Placement, vector: Floats) -> PhotoFace:
+    """`place` leads from the photo to the image in which the face was found."""
+    x, y, width, height = face.box
+    corners = np.sort(place.undo(np.array([(x, y), (x + width, y + height)])), axis=0)
+    (left, top), (right, bottom) = corners.tolist()
+    return PhotoFace((left, top, right - left, bottom - top), place.undo(face.landmarks), vector)
+
+
 def _candidates(evidence: Evidence | None, roster: Roster, top: int) -> list[dict[str, Any]]:
     return [
         {"person": person.name, "score": round(match.score, 4)}
         for match in (evidence.ranked[:top] if evidence else ())
         if (person := roster.by_id(match.person_id))
     ]
+
+
+def _first_of(skipped: Skipped) -> str:
+    return "".join(f" Passed over {path.name!r}: {why}." for path, why in skipped[:1])
 
 
 def _none_enrolled(name: str, files: Iterable[Path], why: str) -> Enrolment:

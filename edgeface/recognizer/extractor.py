@@ -16,7 +16,7 @@ from edgeface.recognizer import crops
 from edgeface.vision.align import tight_face
 from edgeface.vision.face import Face, Image
 from edgeface.vision.finder import Detector, find_upright, nearest, open_detector
-from edgeface.vision.images import read_image
+from edgeface.vision.images import read_photo
 from edgeface.vision.networks import Networks
 from edgeface.vision.quality import Flaw, Quality, measure
 from edgeface.vision.spaces import Embedder, face_space
@@ -96,15 +96,16 @@ class FeatureExtractor:
         return [vector if ok else None for vector, ok in zip(vectors, sound.tolist(), strict=True)]
 
 
-def open_photo(photo: Photo) -> Image:
+def open_photo(photo: Photo) -> tuple[Image, float]:
+    """Its pixels, and the factor by which a large file was reduced."""
     if not isinstance(photo, np.ndarray):
-        return read_image(Path(photo) if isinstance(photo, str) else photo, name_of(photo))
+        return read_photo(Path(photo) if isinstance(photo, str) else photo, name_of(photo))
     if photo.dtype != np.uint8 or photo.ndim != 3 or photo.shape[2] != 3 or not photo.size:
         raise EdgefaceError(
             f"An image must be height x width x 3 of uint8, in BGR order. "
             f"This one is {photo.shape} of {photo.dtype}."
         )
-    return np.ascontiguousarray(photo)
+    return np.ascontiguousarray(photo), 1
 
 
 def name_of(photo: Photo) -> str:

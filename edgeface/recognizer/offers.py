@@ -74,7 +74,7 @@ def offers_from(extractor: FeatureExtractor, photo: Photo, aligned: bool) -> lis
     try:
         if isinstance(photo, str | Path) and is_video(Path(photo)):
             return _from_video(extractor, Path(photo), aligned)
-        return [_offer(extractor, source, open_photo(photo), aligned)]
+        return [_offer(extractor, source, open_photo(photo)[0], aligned)]
     except EdgefaceError as error:
         return [Unusable(source, str(error).removeprefix(source).strip())]
 

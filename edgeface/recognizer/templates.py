@@ -2,8 +2,7 @@
 
 import logging
 import time
-from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Sequence
 from itertools import chain, takewhile
 from threading import RLock
 
@@ -12,15 +11,17 @@ import numpy as np
 from edgeface.arrays import Floats
 from edgeface.gallery.database import StorageError
 from edgeface.gallery.faces import DamagedFaceError, FaceVector, NoFaceError
-from edgeface.gallery.store import Gallery, Revision
+from edgeface.gallery.store import Gallery, Revision, in_batches
 from edgeface.recognizer.batches import in_parallel
 from edgeface.recognizer.crops import CropError
 from edgeface.recognizer.extractor import FeatureExtractor
-from edgeface.recognizer.matcher import MOST_LEARNED, Matcher, References, may_learn
+from edgeface.recognizer.matcher import MOST_IN_BLOCK, MOST_LEARNED, Matcher, References, may_learn
 
 DERIVE_FOR_S = 0.2  # between two looks at the change log
 TELL_EVERY_S = 5
 MOST_IDS_TOLD = 3
+
+_Faces = list[tuple[FaceVector, Floats | None]]  # of one person, with each usable vector
 
 logger = logging.getLogger(__name__)
 
@@ -77,11 +78,12 @@ class TemplateReader:
 
     def enrolled(self, person_id: str) -> dict[str, Floats]:
         """The vectors that are ready of a person's enrolled faces, by face id."""
-        return _of_kind(self._read([person_id]).get(person_id, []), learned=False)
+        faces = _of_kind(self._read([person_id])[person_id], learned=False)
+        return {face_id: vector for face_id, vector in faces.items() if vector is not None}
 
     def learn(self, person_id: str, vector: Floats) -> bool:
         """Keep a vector from the door if it clearly matches the enrolled photos and is new."""
-        references = _references(self._read([person_id]).get(person_id, []))
+        references = _references(self._read([person_id])[person_id])
         if not references or not may_learn(self._extractor.model, references, vector):
             return False
         content = vector.astype("<f4").tobytes()
@@ -90,53 +92,49 @@ class TemplateReader:
     def _follow(self) -> frozenset[str]:
         if self._revision is None:
             revision = self._gallery.revision()
-            self._load(None)
+            self._load(self._gallery.person_ids())
             self._revision = revision
             return frozenset()
         update = self._gallery.changes_since(self._revision)
         touched = {*update.faces, *(each for each, now in update.people.items() if not now)}
-        changed: frozenset[str] = frozenset()
-        if update.whole or touched:
-            changed = self._load(None if update.whole else touched, retry=True)
+        touched |= self._face_sets.keys() if update.whole else set()
+        before = {each: self._face_sets.get(each) for each in touched}
+        if touched:
+            self._load([*touched], retry=True)
         self._revision = update.revision
-        return changed
+        return frozenset(each for each in touched if self._face_sets.get(each) != before[each])
 
-    def _load(self, person_ids: Collection[str] | None, retry: bool = False) -> frozenset[str]:
-        """Read these people again, or everyone. `retry` gives their damaged faces another try."""
-        people = self._read(person_ids)
-        asked = {*self._face_sets, *people} if person_ids is None else {*person_ids}
+    def _load(self, person_ids: Sequence[str], retry: bool = False) -> None:
+        """Read these people again. `retry` gives their damaged faces another try."""
+        matcher, asked = self.matcher, {*person_ids}
         missing = {face: each for face, each in self._missing.items() if each not in asked}
         damaged = {face: each for face, each in self.damaged.items() if each not in asked}
-        foreign, changed = set(self.foreign - asked), set()
-        changes: dict[str, References | None] = dict.fromkeys(asked - people.keys())
-        for person_id in changes:
-            changed |= {person_id} if self._face_sets.pop(person_id, None) else set()
-        for person_id, faces in people.items():
-            changes[person_id] = references = _references(faces)
-            for face, vector in faces:
-                if vector is not None or face.kind == "learned":
-                    continue
-                if face.kind == "enrolled" and (retry or face.face_id not in self.damaged):
-                    missing[face.face_id], changes[person_id] = person_id, None
-                elif face.kind == "enrolled" or references:
-                    damaged[face.face_id] = person_id
-                else:
-                    foreign.add(person_id)
-            face_set = hash(frozenset(face.face_id for face, _ in faces if face.kind != "learned"))
-            changed |= {person_id} if self._face_sets.get(person_id) != face_set else set()
-            self._face_sets[person_id] = face_set
-        self.matcher = self.matcher.changed(changes)
-        self._missing, self.pending = missing, frozenset(missing.values())
+        foreign = set(self.foreign - asked)
+        for some in in_batches(person_ids, MOST_IN_BLOCK):
+            changes: dict[str, References | None] = {}
+            for person_id, faces in self._read(some).items():
+                changes[person_id] = references = _references(faces)
+                self._face_sets[person_id] = hash(frozenset(_of_kind(faces, learned=False)))
+                for face, vector in faces:
+                    if vector is not None or face.kind == "learned":
+                        continue
+                    if face.kind == "enrolled" and (retry or face.face_id not in self.damaged):
+                        missing[face.face_id], changes[person_id] = person_id, None
+                    elif face.kind == "enrolled" or references:
+                        damaged[face.face_id] = person_id
+                    else:
+                        foreign.add(person_id)
+                if not faces:
+                    del self._face_sets[person_id]
+            matcher = matcher.changed(changes)
+        self.matcher, self._missing, self.pending = matcher, missing, frozenset(missing.values())
         self.damaged, self.foreign = damaged, frozenset(foreign)
-        return frozenset(changed)
 
-    def _read(self, person_ids: Collection[str] | None) -> dict[str, "_Faces"]:
+    def _read(self, person_ids: Sequence[str]) -> dict[str, _Faces]:
         faces = self._gallery.vectors(self._extractor.key, person_ids)
-        vectors = self._extractor.decode(
-            [self._unsaved.get(face.face_id, face.vector) for face in faces]
-        )
-        people: dict[str, _Faces] = defaultdict(list)
-        for face, vector in zip(faces, vectors, strict=True):
+        contents = [self._unsaved.get(face.face_id, face.vector) for face in faces]
+        people: dict[str, _Faces] = {person_id: [] for person_id in person_ids}
+        for face, vector in zip(faces, self._extractor.decode(contents), strict=True):
             people[face.person_id].append((face, vector))
         return people
 
@@ -154,7 +152,7 @@ class TemplateReader:
             if not self._unsaved:
                 logger.warning("Derived vectors are not cached: %s", error)
             self._unsaved |= derived
-        self._load({self._missing[face_id] for face_id in tried})
+        self._load([*{self._missing[face_id] for face_id in tried}])
 
     def _derived(self, face_id: str) -> bytes | None:
         try:
@@ -164,19 +162,15 @@ class TemplateReader:
         return None if self._extractor.decode([content])[0] is None else content
 
 
-_Faces = list[tuple[FaceVector, Floats | None]]
-
-
-def _of_kind(faces: _Faces, learned: bool) -> dict[str, Floats]:
-    return {
-        face.face_id: vector
-        for face, vector in faces
-        if vector is not None and (face.kind == "learned") == learned
-    }
+def _of_kind(faces: _Faces, learned: bool) -> dict[str, Floats | None]:
+    return {face.face_id: vector for face, vector in faces if (face.kind == "learned") == learned}
 
 
 def _references(faces: _Faces) -> References | None:
-    enrolled, learned = ([*_of_kind(faces, kind).values()] for kind in (False, True))
+    enrolled, learned = (
+        [vector for vector in _of_kind(faces, kind).values() if vector is not None]
+        for kind in (False, True)
+    )
     if not enrolled:
         return None
     return References(np.array(enrolled), np.array(learned) if learned else None)
