@@ -264,7 +264,7 @@ class Recognizer:
         verdict, detail = self._verdict(mode, claimed, sighting, evidence)
         decision = self._issuer.decision(
             mode,
-            admit(verdict, roster, now, clock_is_set()),
+            admit(verdict, roster, now, clock_is_set(), self._door),
             now,
             claimed=claimed.name if claimed else None,
             faces=sighting.faces if sighting else 0,

@@ -98,23 +98,23 @@ class TemplateReader:
         update = self._gallery.changes_since(self._revision)
         touched = {*update.faces, *(each for each, now in update.people.items() if not now)}
         touched |= self._face_sets.keys() if update.whole else set()
-        before = {each: self._face_sets.get(each) for each in touched}
+        before = self._face_sets
         if touched:
             self._load([*touched], retry=True)
         self._revision = update.revision
-        return frozenset(each for each in touched if self._face_sets.get(each) != before[each])
+        return frozenset(each for each in touched if self._face_sets.get(each) != before.get(each))
 
     def _load(self, person_ids: Sequence[str], retry: bool = False) -> None:
         """Read these people again. `retry` gives their damaged faces another try."""
         matcher, asked = self.matcher, {*person_ids}
         missing = {face: each for face, each in self._missing.items() if each not in asked}
         damaged = {face: each for face, each in self.damaged.items() if each not in asked}
-        foreign = set(self.foreign - asked)
+        foreign, face_sets = set(self.foreign - asked), self._face_sets.copy()
         for some in in_batches(person_ids, MOST_IN_BLOCK):
             changes: dict[str, References | None] = {}
             for person_id, faces in self._read(some).items():
                 changes[person_id] = references = _references(faces)
-                self._face_sets[person_id] = hash(frozenset(_of_kind(faces, learned=False)))
+                face_sets[person_id] = hash(frozenset(_of_kind(faces, learned=False)))
                 for face, vector in faces:
                     if vector is not None or face.kind == "learned":
                         continue
@@ -125,10 +125,10 @@ class TemplateReader:
                     else:
                         foreign.add(person_id)
                 if not faces:
-                    del self._face_sets[person_id]
+                    del face_sets[person_id]
             matcher = matcher.changed(changes)
         self.matcher, self._missing, self.pending = matcher, missing, frozenset(missing.values())
-        self.damaged, self.foreign = damaged, frozenset(foreign)
+        self.damaged, self.foreign, self._face_sets = damaged, frozenset(foreign), face_sets
 
     def _read(self, person_ids: Sequence[str]) -> dict[str, _Faces]:
         faces = self._gallery.vectors(self._extractor.key, person_ids)
