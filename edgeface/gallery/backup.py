@@ -19,14 +19,13 @@ from pathlib import Path
 from typing import IO, Any
 
 from edgeface.errors import EdgefaceError
-from edgeface.files import remove_drafts, replacing
+from edgeface.files import keep_private, remove_drafts, replacing
 from edgeface.gallery import faces, tables
 from edgeface.gallery.changes import as_record, from_stored_record
 from edgeface.gallery.database import DamagedError, Database
 from edgeface.gallery.faces import DamagedFaceError, FaceRecord, NoFaceError, StoredFace
 from edgeface.gallery.log import DecisionLog, LogRow
 from edgeface.gallery.people import Person, Roster
-from edgeface.gallery.private import keep_private
 from edgeface.gallery.store import Damage, Gallery, in_batches
 from edgeface.gallery.tables import Change
 

@@ -13,8 +13,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from edgeface.errors import EdgefaceError
-from edgeface.files import opened_folder, replacing
-from edgeface.gallery.private import keep_private, make_state_dir
+from edgeface.files import keep_private, make_state_dir, opened_folder, replacing
 
 # Readers are shut out once changes spill to the file, so hold 64 MB of them back.
 _WRITING = (

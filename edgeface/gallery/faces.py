@@ -41,10 +41,6 @@ class StoredFace:
     landmarks: tuple[float, ...]  # five points as x, y
     detector: str  # "yunet", "cascade" or "aligned"
 
-    @property
-    def crop_png(self) -> bytes:  # MOVED
-        return self.crop
-
 
 @dataclass(frozen=True)
 class FaceRecord:

@@ -6,6 +6,8 @@ from pydantic import Field
 
 from edgeface.options import Options
 
+MAX_PICTURE_DAYS = 365
+
 
 def _default_state_dir() -> Path:
     from platformdirs import user_state_path
@@ -32,9 +34,9 @@ class GalleryOptions(Options):
     visit_pictures_days: int = Field(
         default=0,
         ge=0,
-        le=365,
+        le=MAX_PICTURE_DAYS,
         description="Keep one face crop of each visit, also a stranger's, for this many days. "
-        "With 0, none is kept.",
+        "With 0, none is kept. While this is not set, the console's Visits page can choose it.",
     )
     visit_pictures_max_mb: int = Field(
         default=200, ge=1, le=10_000, description="Beyond this, the oldest of those crops go."

@@ -13,13 +13,13 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 
 from edgeface.errors import EdgefaceError
+from edgeface.files import keep_private
 from edgeface.gallery import faces, log_tables, tables
 from edgeface.gallery.backup import Backup, Material
 from edgeface.gallery.faces import DamagedFaceError, FaceRecord
 from edgeface.gallery.log import DecisionLog
 from edgeface.gallery.options import GalleryOptions
 from edgeface.gallery.people import Person, Roster
-from edgeface.gallery.private import keep_private
 from edgeface.gallery.store import Gallery, Revision, in_batches, require_no_clash
 
 _FACES_AT_ONCE = 200

@@ -277,16 +277,6 @@ class Gallery:
                     if connection.execute("SELECT 1 FROM faces WHERE id = ?", [face_id]).fetchone():
                         faces.write_vector(connection, face_id, key, vector)
 
-    def templates(self, key: str) -> list[tuple[str, str, bytes | None]]:  # MOVED
-        return [
-            (v.face_id, v.person_id, v.vector) for v in self.vectors(key) if v.kind == "enrolled"
-        ]
-
-    put_templates = put_vectors  # MOVED
-
-    def faces(self, person_id: str) -> list[tuple[str, StoredFace]]:  # MOVED
-        return [(face_id, self.face(face_id)) for face_id in self.face_ids(person_id)]
-
     def learn(
         self, person_id: str, key: str, vector: bytes, keep: int = 4, replace: str | None = None
     ) -> str | None:

@@ -3,6 +3,7 @@
 import json
 import sqlite3
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import asdict, dataclass
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
@@ -10,10 +11,11 @@ from typing import Any
 
 from edgeface.decision.records import Liveness, VisitReport, timestamp
 from edgeface.errors import EdgefaceError
+from edgeface.files import keep_private, replacing
 from edgeface.gallery.clock import clock_is_set
 from edgeface.gallery.faces import AMONG, StoredFace, pack_face, unpack_face
 from edgeface.gallery.log_tables import exists, log_database
-from edgeface.gallery.options import GalleryOptions
+from edgeface.gallery.options import MAX_PICTURE_DAYS, GalleryOptions
 from edgeface.gallery.people import Roster
 
 _DECISIONS_A_VISIT = 4  # so `log_max_rows` also bounds the visits
@@ -52,6 +54,32 @@ class VisitLog:
     def __init__(self, state_dir: Path, options: GalleryOptions | None = None) -> None:
         self.database = log_database(state_dir)
         self._options = options or GalleryOptions()
+        self._choice = Path(state_dir) / "visit-picture-days"
+
+    @property
+    def days_are_configured(self) -> bool:
+        return "visit_pictures_days" in self._options.model_fields_set
+
+    def picture_days(self) -> int:
+        """The setting, or else what the owner chose in the console. It never waits for a lock."""
+        try:
+            return self._picture_days()
+        except OSError:
+            return 0
+
+    def choose_picture_days(self, days: int) -> None:
+        """For the console, since a service cannot write its config."""
+        if self.days_are_configured:
+            raise EdgefaceError(
+                "The config sets visit_pictures_days. Change it there, and restart."
+            )
+        if not 0 <= days <= MAX_PICTURE_DAYS:
+            raise EdgefaceError(f"Give a number of days from 0 to {MAX_PICTURE_DAYS}.")
+        self.database.create()
+        with self.database.explaining(), replacing(self._choice) as draft:
+            draft.write_text(f"{days}\n")
+            keep_private(draft)
+        self.prune(datetime.now(UTC))
 
     def record(
         self,
@@ -70,7 +98,7 @@ class VisitLog:
                 "WHERE NOT EXISTS (SELECT 1 FROM tombstones WHERE id = :person_id)",
                 report.as_dict() | {"device": device},
             )
-            if stored.rowcount and face and self._options.visit_pictures_days:
+            if stored.rowcount and face and self.picture_days():
                 size = len(face.crop) + len(vector or b"") + 2 * _PAGE_BYTES
                 connection.execute(
                     "INSERT INTO pictures "
@@ -132,7 +160,8 @@ class VisitLog:
         """Delete what is past its time. With `visit_pictures_days` at 0, that is every picture."""
         if not exists(self.database):
             return
-        days = self._options.visit_pictures_days
+        with self.database.explaining():
+            days = self._picture_days()
         if clock_is_set() or not days:
             self._delete_in_batches(
                 "DELETE FROM pictures WHERE position IN (SELECT position FROM pictures "
@@ -146,6 +175,12 @@ class VisitLog:
             )
         with self.database.writing() as connection:
             self._cap_pictures(connection)
+
+    def _picture_days(self) -> int:
+        if not self.days_are_configured:
+            with suppress(FileNotFoundError, ValueError):
+                return min(max(int(self._choice.read_bytes()), 0), MAX_PICTURE_DAYS)
+        return self._options.visit_pictures_days
 
     def _delete_in_batches(self, sql: str, oldest: str) -> None:
         while True:
@@ -178,7 +213,7 @@ class VisitLog:
         if not exists(self.database):
             return []
         with self.database.reading() as connection:
-            days = self._options.visit_pictures_days
+            days = self.picture_days()
             oldest = timestamp(datetime.now(UTC) - timedelta(days)) if days else ""
             return connection.execute(sql, [oldest, *values]).fetchall()
 
