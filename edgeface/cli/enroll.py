@@ -120,3 +120,8 @@ def _lines(enrolment: "Enrolment") -> Iterator[str]:
             f"If what is marked odd does not show {enrolment.name}, run this again with "
             "--replace-odd to drop it. If all are the same person, use --allow mismatch."
         )
+    elif person and any(outcome.check is Check.MISMATCH for outcome in enrolment.outcomes):
+        yield (
+            "If an enrolled face is the wrong one, find its id with `edgeface gallery show`, "
+            "and use `edgeface gallery drop-face`."
+        )

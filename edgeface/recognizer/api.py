@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from itertools import islice
 from pathlib import Path
@@ -284,13 +284,14 @@ class Recognizer:
             return Verdict(Reason.NOT_ENROLLED), None
         if not sighting or not evidence:
             return Verdict(Reason.NO_FACE), None
-        verdict, flaw = judge(mode, [evidence]), sighting.flaw
+        flaw, handicap = sighting.flaw, sighting.quality.handicap
+        verdict = judge(mode, [replace(evidence, handicap=handicap.reason if handicap else None)])
         if verdict.reason is Reason.ERROR:
             return verdict, "the model gave a score that is not a number: run `edgeface doctor`"
         if claimed and not evidence.claimed:
             return verdict, f"{claimed.name!r} has no usable face in the gallery"
-        if verdict.reason is Reason.NO_MATCH:
-            flaw = flaw or sighting.quality.handicap
+        if handicap and verdict.reason is handicap.reason:
+            flaw = flaw or handicap
         if verdict.match and not self._operating_point.kept:
             verdict = Verdict(Reason.UNCALIBRATED, verdict.match, frames=1)
         elif verdict.match and flaw:

@@ -13,8 +13,9 @@ def hint(faces: Sequence[Observation]) -> str:
     """Whether the door can judge what it sees, and if not, what to change."""
     if not faces:
         return "No face in view."
-    best = max(faces, key=lambda face: (not face.flaw, face.box[2]))
-    return IN_WORDS[best.flaw] if best.flaw else "The face is clear enough to judge."
+    best = max(faces, key=lambda face: (not face.flaw, not face.handicap, face.box[2]))
+    trouble = best.flaw or best.handicap
+    return IN_WORDS[trouble] if trouble else "The face is clear enough to judge."
 
 
 def pose_to_ask_for(share_done: float) -> str:

@@ -165,7 +165,7 @@ def _chosen(extractor: FeatureExtractor, source: str, good: list[Candidate]) -> 
         others = [good[index] for index in np.flatnonzero(~linked[usual].any(axis=0))]
         left_out += [Unusable(each.source, "it shows someone else") for each in others[:1]]
         good = [good[index] for index in np.flatnonzero(usual)]
-    return [*_varied(extractor, good), *left_out]
+    return [*sorted(_varied(extractor, good), key=good.index), *left_out]
 
 
 def _varied(extractor: FeatureExtractor, good: list[Candidate]) -> list[Candidate]:
