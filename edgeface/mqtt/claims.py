@@ -2,10 +2,12 @@
 
 import json
 from collections import deque
+from collections.abc import Callable, Collection
 from datetime import UTC, datetime
 from typing import Any, TypeGuard
 
 from edgeface.decision.records import Claim
+from edgeface.mqtt.signing import ClaimSignatures
 
 MAX_BYTES = 8192
 MAX_BRACKETS = 64  # objects and arrays in one claim, which also bounds their nesting
@@ -83,14 +85,23 @@ class _Allowance:
 
 
 class Inbox:
-    """Claims that may run. One thread offers and another drains."""
+    """Claims that may run. One thread offers and another drains.
 
-    def __init__(self, per_second: float) -> None:
+    `answered` are the requests of signed claims from just before a restart, which stay used up.
+    """
+
+    def __init__(
+        self, per_second: float, device: str, key: Callable[[], str], answered: Collection[str] = ()
+    ) -> None:
+        self._signatures = ClaimSignatures(device)
+        self._key = key
+        self._answered = answered
         kinds = ("received", "retained", "expired", "malformed", "over_rate")
         self.counts = dict.fromkeys(kinds, 0)
-        # Junk has an allowance of its own, so that a flood of it shuts out no real reader.
+        # Each kind has an allowance of its own, so that a flood shuts out no better kind.
         self._for_junk = _Allowance(per_second)
-        self._for_claims = _Allowance(per_second)
+        self._for_unsigned = _Allowance(per_second)
+        self._for_signed = _Allowance(per_second)
         self._waiting: deque[Claim] = deque()
 
     def offer(self, payload: bytes, retained: bool, received: float, now: datetime) -> bool:
@@ -102,7 +113,12 @@ class Inbox:
         self.counts["malformed"] += claim.malformed
         if claim.expires is not None and claim.expires <= now:
             return self._refuse("expired")
-        allowance = self._for_junk if claim.malformed else self._for_claims
+        allowance = self._for_junk if claim.malformed else self._for_unsigned
+        fields = {} if claim.malformed else read_fields(payload)
+        if "signature" in fields and claim.request not in self._answered:
+            # Before the rate limit, or a claim that it dropped could be played again later.
+            claim = self._signatures.check(claim, fields, self._key(), now)
+            allowance = self._for_signed if claim.signed else allowance
         if len(self._waiting) >= MAX_WAITING or not allowance.take(received):
             return self._refuse("over_rate")
         self._waiting.append(claim)

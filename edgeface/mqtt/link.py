@@ -5,11 +5,12 @@ import logging
 import math
 import threading
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from datetime import UTC, datetime
 from typing import Any
 
 from edgeface.decision.records import Claim, Decision, VisitReport
+from edgeface.errors import EdgefaceError
 from edgeface.faults import FaultState
 from edgeface.mqtt.claims import Inbox
 from edgeface.mqtt.discovery import discovery_payload, discovery_topic
@@ -18,6 +19,7 @@ from edgeface.mqtt.login import read_login
 from edgeface.mqtt.options import REPLAY_DEVICE, MqttOptions
 from edgeface.mqtt.presence import Presence
 from edgeface.mqtt.session import Session, open_session
+from edgeface.mqtt.signing import sign
 from edgeface.mqtt.topics import Topics
 
 RETRY_S = 1
@@ -30,10 +32,18 @@ class Link:
     """Stays connected from a thread of its own. Publishing never waits and never queues.
 
     `wake` is called from that thread when a claim arrives or the connection comes or goes.
+    `key` gives the signing key, for each use. `answered` is as for `Inbox`.
     """
 
     def __init__(
-        self, options: MqttOptions, device: str, wake: Callable[[], None], replay: bool = False
+        self,
+        options: MqttOptions,
+        device: str,
+        wake: Callable[[], None],
+        replay: bool = False,
+        *,
+        key: Callable[[], str] = lambda: "",  # MOVED
+        answered: Collection[str] = (),
     ) -> None:
         self.address = read_login(options).address  # unreadable secrets stop the start
         self._fault = FaultState(f"The connection to {self.address}")
@@ -43,7 +53,10 @@ class Link:
         self._wake = wake
         self._replay = replay
         self._topics = Topics.of(device)
-        self._inbox = Inbox(options.claims_per_second)
+        self._inbox = Inbox(options.claims_per_second, device, self._signing_key, answered)
+        self._key = key
+        self._key_fault = FaultState("Reading the signing key")
+        self._signing_key()
         self._presence = Presence()
         self._counts = {"connections": 0, "decisions_unsent": 0}
         self._health: str | None = None
@@ -71,9 +84,9 @@ class Link:
 
     @property
     def problem(self) -> str | None:
-        """None only while connected."""
+        """Never None unless connected."""
         if self.connected:
-            return None
+            return self._key_fault.problem
         return self._fault.problem or f"Not connected to the broker at {self.address} yet."
 
     @property
@@ -94,6 +107,8 @@ class Link:
 
     def publish_decision(self, decision: Decision) -> bool:
         """False if it was not sent, and then it never will be."""
+        if key := self._signing_key():
+            decision = sign(decision, key)
         life_s = math.ceil((decision.expires - datetime.now(UTC)).total_seconds())
         session = self._session
         sent = (
@@ -122,6 +137,16 @@ class Link:
         self._health = json.dumps(health)
         if session := self._session:
             self._send_health(session)
+
+    def _signing_key(self) -> str:
+        """Empty if there is none. Nothing is signed then, so whoever checks stays shut."""
+        try:
+            key = self._key()
+        except (EdgefaceError, OSError) as error:
+            self._key_fault.note(error)
+            return ""
+        self._key_fault.clear()
+        return key
 
     def _stay_connected(self) -> None:
         while not self._stopping.is_set():
@@ -173,7 +198,10 @@ class Link:
             self._introduction_due = False
             if self._options.home_assistant and self._device != REPLAY_DEVICE:
                 topic = discovery_topic(self._options.home_assistant_prefix, self._device)
-                session.publish(topic, discovery_payload(self._device, self._replay), retain=True)
+                about = discovery_payload(
+                    self._device, self._replay, self._options.publish_pictures
+                )
+                session.publish(topic, about, retain=True)
             self._send_health(session)
             session.publish(self._topics.status, "online", retain=True)
 

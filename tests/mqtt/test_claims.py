@@ -7,9 +7,27 @@ from hypothesis import strategies as st
 
 from edgeface.decision.records import Claim
 from edgeface.mqtt.claims import BURST, MAX_WAITING, Inbox, parse_claim
+from edgeface.mqtt.signing import signature
 
 NOW = datetime(2027, 1, 2, 17, tzinfo=UTC)
 GOOD = b'{"request": "r", "person": "Ada"}'
+KEY = "ab" * 32
+
+
+def new_inbox(answered=()):
+    return Inbox(10, "front", lambda: KEY, answered)
+
+
+def signed(key=KEY, device="front", **changes):
+    fields = {"request": "r", "badge": "7", "expires": "2027-01-02T17:00:30Z"}
+    proof = signature("claim", fields | {"device": device}, key)
+    return json.dumps(fields | {"signature": proof} | changes).encode()
+
+
+def taken_as_signed(inbox, *payloads):
+    for payload in payloads:
+        inbox.offer(payload, False, 0, NOW)
+    return [claim.signed for claim in inbox.drain()]
 
 
 @pytest.mark.parametrize(
@@ -86,7 +104,7 @@ def test_any_bytes_give_a_whole_claim_or_a_malformed_one(payload):
 
 
 def test_retained_and_expired_claims_are_only_counted():
-    inbox = Inbox(10)
+    inbox = new_inbox()
     inbox.offer(GOOD, True, 0, NOW)
     inbox.offer(b'{"request": "r", "badge": "7", "expires": "2027-01-02T17:00:00Z"}', False, 0, NOW)
     assert inbox.drain() == []
@@ -94,7 +112,7 @@ def test_retained_and_expired_claims_are_only_counted():
 
 
 def test_a_flood_is_held_to_the_rate():
-    inbox, passed = Inbox(10), 0
+    inbox, passed = new_inbox(), 0
     for millisecond in range(5000):
         inbox.offer(GOOD, False, millisecond / 1000, NOW)
         passed += len(inbox.drain())
@@ -103,14 +121,27 @@ def test_a_flood_is_held_to_the_rate():
 
 
 def test_junk_does_not_use_up_a_readers_allowance():
-    inbox = Inbox(10)
+    inbox = new_inbox()
     for _ in range(1000):
         inbox.offer(b"junk", False, 0, NOW)
     assert inbox.offer(GOOD, False, 0, NOW)
 
 
 def test_an_undrained_inbox_stays_bounded():
-    inbox = Inbox(10)
+    inbox = new_inbox()
     for second in range(1000):
         inbox.offer(GOOD, False, second, NOW)
     assert len(inbox.drain()) == MAX_WAITING
+
+
+def test_only_a_right_signature_counts_and_only_once():
+    wrong = [signed("cd" * 32), signed(device="back"), signed(badge="8"), signed(signature=[1])]
+    assert taken_as_signed(new_inbox(), *wrong, signed(), signed()) == [*[False] * 4, True, False]
+
+
+def test_a_restart_does_not_renew_a_signed_claim():
+    assert taken_as_signed(new_inbox(answered={"r"}), signed()) == [False]
+
+
+def test_an_unsigned_flood_does_not_shut_out_a_signed_claim():
+    assert taken_as_signed(new_inbox(), *[GOOD] * 1000, signed())[-1]

@@ -11,6 +11,7 @@ from edgeface.decision.records import Reason, VisitReport
 from edgeface.mqtt.check import check_broker
 from edgeface.mqtt.link import Link
 from edgeface.mqtt.options import MqttOptions
+from edgeface.mqtt.signing import is_signed, read_key, sign
 from tests.brokers import Broker, needs_mosquitto, wait_until
 from tests.mqtt.decisions import accept, reject
 
@@ -39,7 +40,7 @@ def retained(broker):
 
 
 @pytest.mark.parametrize("version", VERSIONS)
-def test_the_contract(broker, start_link, version):
+def test_the_contract(broker, start_link, version, tmp_path):
     woken = threading.Event()
     decisions, status = broker.subscribe(f"{ROOT}/decision/+"), broker.subscribe(f"{ROOT}/status")
     link = start_link(broker.url, wake=woken.set, mqtt_version=version)
@@ -55,7 +56,7 @@ def test_the_contract(broker, start_link, version):
     link.stop()
     topics = [message.topic for message in decisions.wait(2)]
     assert topics == [f"{ROOT}/decision/verify", f"{ROOT}/decision/identify"]
-    assert decisions.payloads == [decision.as_dict() for decision in sent]
+    assert decisions.payloads == [sign(one, read_key(tmp_path)).as_dict() for one in sent]
     status.wait(2)
     assert status.texts == ["online", "offline"]
 
@@ -205,7 +206,7 @@ def test_a_replay_is_never_announced_as_a_door(broker, start_link):
 
 
 def test_a_link_that_has_not_connected_yet_is_not_ok(broker):
-    link = Link(MqttOptions(broker=broker.url), "front-door", lambda: None)
+    link = Link(MqttOptions(broker=broker.url), "front-door", lambda: None, key=lambda: "")
     assert "Not connected" in link.problem
 
 
@@ -254,3 +255,15 @@ def test_an_unexpected_exception_is_called_our_bug_and_leaks_nothing(
     assert caplog.text.count("Traceback") == 1
     assert secret not in caplog.text + link.problem
     assert psutil.Process().num_fds() <= before + 3  # the subscriber's own
+
+
+def test_a_damaged_key_signs_nothing_until_it_is_replaced(broker, start_link, tmp_path):
+    decisions, link = broker.subscribe(f"{ROOT}/decision/+"), start_link(broker.url)
+    (tmp_path / "signing.key").write_text("")
+    assert link.publish_decision(accept())
+    assert decisions.wait()[0].json["signature"] is None
+    assert "edgeface key --replace" in link.problem
+    key = read_key(tmp_path, renew=True)
+    link.publish_decision(accept())
+    assert is_signed(decisions.wait(2)[1].text, key)
+    assert link.problem is None
