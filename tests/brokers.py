@@ -5,9 +5,11 @@ import json
 import os
 import shutil
 import signal
+import socket
 import subprocess
 import threading
 import time
+from contextlib import suppress
 from dataclasses import dataclass
 
 import pytest
@@ -31,9 +33,13 @@ def wait_until(condition, timeout=30):
 @dataclass(frozen=True)
 class Message:
     topic: str
-    text: str
+    payload: bytes
     retained: bool
     arrived: float  # monotonic seconds
+
+    @property
+    def text(self):
+        return self.payload.decode(errors="replace")
 
     @property
     def json(self):
@@ -54,7 +60,7 @@ class Client:
         client.on_subscribe = lambda *_: self.ready.set()
         client.on_disconnect = lambda *_: self.ready.clear()
         client.on_message = lambda _, __, got: self.messages.append(
-            Message(got.topic, got.payload.decode(errors="replace"), got.retain, time.monotonic())
+            Message(got.topic, bytes(got.payload), got.retain, time.monotonic())
         )
         client.connect(HOST, port)
         client.loop_start()
@@ -141,6 +147,14 @@ class Broker:
         self._publisher = self._publisher or self.subscribe()
         self._publisher.publish(topic, payload, retain, qos)
 
+    def retained(self, topic="#"):
+        """The payload of each retained message, by topic."""
+        client = Client(self.port, [(topic, 0), ("end", 0)])
+        client.publish("end", "end")
+        client.wait_for(lambda message: message.topic == "end")
+        client.close()
+        return {message.topic: message.payload for message in client.messages if message.retained}
+
     def __enter__(self):
         self.start()
         return self
@@ -149,6 +163,45 @@ class Broker:
         while self._clients:
             self._clients.pop().close()
         self.stop()
+
+
+class Cable:
+    """A way to the broker that can be cut in silence, as a network is."""
+
+    def __init__(self, broker):
+        self.plugged_in = threading.Event()
+        self.plugged_in.set()
+        self._port = broker.port
+        self._server = socket.create_server((HOST, 0))
+        self._sockets = [self._server]
+        self.url = f"mqtt://{HOST}:{self._server.getsockname()[1]}"
+        threading.Thread(target=self._accept, daemon=True).start()
+
+    def _accept(self):
+        with suppress(OSError):
+            while True:
+                near = self._server.accept()[0]
+                far = socket.create_connection((HOST, self._port))
+                self._sockets += [near, far]
+                for ends in (near, far), (far, near):
+                    threading.Thread(target=self._carry, args=ends, daemon=True).start()
+
+    def _carry(self, source, sink):
+        with suppress(OSError):
+            while (data := source.recv(65536)) and self.plugged_in.wait():
+                sink.sendall(data)
+        self.plugged_in.wait()
+        with suppress(OSError):
+            sink.shutdown(socket.SHUT_RDWR)
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.plugged_in.set()
+        for each in self._sockets:
+            with each, suppress(OSError):
+                each.shutdown(socket.SHUT_RDWR)
 
 
 @pytest.fixture

@@ -86,6 +86,7 @@ class Session:
         self._login = login
         self._limits = limits
         self.subscriptions_answered = 0
+        self.idle = True  # the last turn found nothing to read
         self.v5 = v5
         self._lock = threading.RLock()
         self._connack: ReasonCode | None = None
@@ -174,11 +175,11 @@ class Session:
         try:
             buffered = isinstance(stream, ssl.SSLSocket) and stream.pending()
             writing = [stream] if self.backlogged else []
-            readable = buffered or select.select([stream], writing, [], timeout)[0]
+            self.idle = not (buffered or select.select([stream], writing, [], timeout)[0])
         except (OSError, ValueError):  # a failed publish closed it meanwhile
             return False
         with self._lock:
-            if readable and self._client.loop_read():
+            if not self.idle and self._client.loop_read():
                 return False
             return not (self._client.loop_write() or self._client.loop_misc())
 

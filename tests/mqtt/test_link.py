@@ -33,10 +33,7 @@ def requests_up_to_a_last(broker, link):
 
 
 def retained(broker):
-    everything = broker.subscribe("#")
-    broker.publish("end", "end")
-    everything.wait_for(lambda message: message.topic == "end")
-    return {message.topic: message.text for message in everything.messages if message.retained}
+    return {topic: payload.decode() for topic, payload in broker.retained().items()}
 
 
 @pytest.mark.parametrize("version", VERSIONS)

@@ -172,7 +172,8 @@ def test_the_acl_gives_each_user_only_its_own_part(guarded):
         return {(leaf, "front-door") for leaf in leaves}
 
     assert heard == {
-        "front-door": {("claim", "front-door-reader"), *from_daemon("status", "presence")},
+        "front-door": {("claim", "front-door-reader"), ("claim", "homeassistant")}
+        | from_daemon("status", "presence"),
         "front-door-reader": from_daemon("decision/verify", "status"),
         "homeassistant": from_daemon("decision/verify", "decision/identify", "health", "status"),
         "back-door": set(),

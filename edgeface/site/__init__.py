@@ -1,0 +1,1 @@
+"""Many doors from one gallery, through a broker that is trusted with nothing."""
