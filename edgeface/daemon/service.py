@@ -5,6 +5,7 @@ import signal
 import time
 from contextlib import ExitStack, suppress
 from datetime import UTC, datetime
+from functools import partial
 
 from edgeface.camera.feed import open_camera
 from edgeface.camera.options import CameraOptions
@@ -19,7 +20,7 @@ from edgeface.daemon.health import (
     HealthReporter,
     versions,
 )
-from edgeface.daemon.loop import LONGEST_WAIT_S, Loop
+from edgeface.daemon.loop import Loop
 from edgeface.daemon.members import LiveGallery
 from edgeface.daemon.recorder import FailureFile
 from edgeface.daemon.systemd import Notifier
@@ -31,22 +32,27 @@ from edgeface.decision.options import DecisionOptions
 from edgeface.decision.records import Reason
 from edgeface.gallery.clock import clock_is_set
 from edgeface.gallery.database import StorageError
-from edgeface.gallery.log import DecisionLog
+from edgeface.gallery.log import DecisionLog, LogFilter
 from edgeface.gallery.options import GalleryOptions
+from edgeface.gallery.people import Roster
 from edgeface.gallery.private import make_state_dir
 from edgeface.gallery.reader import RosterReader
+from edgeface.gallery.store import Gallery
 from edgeface.gallery.upkeep import prune
 from edgeface.gallery.visits import VisitLog
 from edgeface.heap import share_heap, trim_heap
 from edgeface.mqtt.link import Link
 from edgeface.mqtt.options import REPLAY_DEVICE, MqttOptions
+from edgeface.mqtt.signing import MAX_CLAIM_LIFE, read_key
 from edgeface.recognizer.analysis import FrameAnalyser, SceneFinder
 from edgeface.recognizer.engine import open_engine
 from edgeface.settings import Settings
+from edgeface.site.service import SiteService
 from edgeface.vision.liveness import LivenessCheck
 from edgeface.vision.tracking import Tracker
 
 PRUNE_EVERY_S = 300
+REPLAY_WAIT_S = 0.02
 
 logger = logging.getLogger(__name__)
 
@@ -66,6 +72,14 @@ def serve(settings: Settings, replay_device: str) -> int:
     return service.run()
 
 
+def _signed_requests(log: DecisionLog) -> set[str]:
+    """Those answered so shortly before this start that their claims could be played again."""
+    recent = LogFilter(since=datetime.now(UTC) - MAX_CLAIM_LIFE)
+    with suppress(StorageError):  # a damaged log does not stop a door
+        return {entry["request"] for entry in log.read(recent, Roster()) if entry["claim_signed"]}
+    return set()
+
+
 class Service:
     """Building it starts nothing, and raises for whatever must stop the daemon from starting."""
 
@@ -76,16 +90,29 @@ class Service:
         self._camera = camera = open_camera(settings.only(CameraOptions))
         self._device = device = replay_device if camera.is_replay else settings.device
         is_a_door = device != REPLAY_DEVICE  # a trial neither learns nor uses up a door's tries
+        log, broker = DecisionLog(state_dir, storage), settings.only(MqttOptions)
         self._link = link = Link(
-            settings.only(MqttOptions),
+            broker,
             device,
             lambda: self._loop.wake(),
             camera.is_replay,
+            key=partial(read_key, state_dir),
+            answered=_signed_requests(log),
+            may_accept=lambda: self._site.caught_up,
         )
         engine = open_engine(settings, origin="door", all_cores=True)
         engine.operating_point.require()
         liveness = None if settings.liveness == "off" else LivenessCheck(engine.networks)
         self._gallery = LiveGallery(RosterReader(engine.gallery), engine.templates)
+        self._site = SiteService(
+            Gallery(state_dir, origin="site"),
+            log,
+            broker,
+            device if is_a_door else settings.device,
+            engine.extractor.key,
+            applied=self._gallery.catch_up,
+            connections=lambda: link.counts["connections"],
+        )
         self._issuer = Issuer(
             "replay" if camera.is_replay else "live",
             engine.model.id,
@@ -99,7 +126,7 @@ class Service:
         visits = VisitLog(state_dir, storage)
         self._announcer = Announcer(
             link=link,
-            log=DecisionLog(state_dir, storage),
+            log=log,
             visits=visits,
             device=device,
             vector_key=engine.extractor.key,
@@ -150,11 +177,12 @@ class Service:
             running.callback(self._gallery.stop)
             self._health.report(time.monotonic())
             running.callback(camera.stop)
-            for part in (*writers, self._socket, link, self._console):
+            for part in (*writers, self._socket, link, self._site, self._console):
                 part.start()
                 running.callback(part.stop)
             systemd.ready()
-            while camera.is_replay and not (self.stopping or link.wait_connected(LONGEST_WAIT_S)):
+            while camera.is_replay and not (self.stopping or self._could_accept()):
+                time.sleep(REPLAY_WAIT_S)
                 self._made_progress(systemd)
             camera.start()
             while not (self.stopping or camera.ended or camera.stuck):
@@ -168,12 +196,17 @@ class Service:
         logger.info("Stopped after %(accepts)d accepts and %(rejects)d rejects.", counts)
         return int(stuck)
 
+    def _could_accept(self) -> bool:
+        return self._link.connected and self._site.caught_up
+
     def _now(self) -> Moment:
+        # With no broker an accept only reaches the log, so the door goes on deciding.
+        paused = self._link.connected and not self._site.caught_up
         fault = Reason.CAMERA_DOWN if self._camera.down else None
         if self._link.duplicate_id or self._gallery.problem:
             fault = Reason.ERROR
         clocks = time.monotonic(), datetime.now(UTC), clock_is_set()
-        return Moment(*clocks, self._gallery.roster, fault, self._device)
+        return Moment(*clocks, self._gallery.roster, fault, self._device, paused)
 
     def _announce(self, events: list[Event]) -> None:
         if events:
@@ -196,6 +229,7 @@ class Service:
             "clock": None if clock_is_set() else CLOCK,
             "recognizer": self._loop.fault.problem,
             "console": self._console.problem,
+            "site": self._site.problem,
         }
         return {
             "ok": not any(problems.values()),
@@ -209,6 +243,7 @@ class Service:
             "liveness": self._settings.liveness,
             "people": len(self._gallery.roster),
             "counts": self._announcer.counts | link.counts | {"unlogged": recorder.dropped},
+            "site": self._site.status(),
             "model": self._issuer.model,
             "versions": versions(),
         }

@@ -33,6 +33,7 @@ class Link:
 
     `wake` is called from that thread when a claim arrives or the connection comes or goes.
     `key` gives the signing key, for each use. `answered` is as for `Inbox`.
+    `may_accept` has the last word on each accept, once the connection that will carry it is known.
     """
 
     def __init__(
@@ -44,6 +45,7 @@ class Link:
         *,
         key: Callable[[], str] = lambda: "",  # MOVED
         answered: Collection[str] = (),
+        may_accept: Callable[[], bool] = lambda: True,
     ) -> None:
         self.address = read_login(options).address  # unreadable secrets stop the start
         self._fault = FaultState(f"The connection to {self.address}")
@@ -55,6 +57,7 @@ class Link:
         self._topics = Topics.of(device)
         self._inbox = Inbox(options.claims_per_second, device, self._signing_key, answered)
         self._key = key
+        self._may_accept = may_accept
         self._key_fault = FaultState("Reading the signing key")
         self._signing_key()
         self._presence = Presence()
@@ -113,7 +116,7 @@ class Link:
         session = self._session
         sent = (
             session is not None
-            and not (decision.accepted and life_s <= 0)
+            and (not decision.accepted or (life_s > 0 and self._may_accept()))
             and session.publish(
                 self._topics.decision[decision.mode],
                 json.dumps(decision.as_dict(), ensure_ascii=False),
@@ -178,9 +181,9 @@ class Link:
             session.close()
 
     def _go_up(self, session: Session) -> None:
+        self._counts["connections"] += 1  # first, since `may_accept` can depend on it
         self._session = session
         self._speak(session)
-        self._counts["connections"] += 1
         self._fault.clear()
         self._up.set()
         logger.info("Connected to the broker at %s as device %s.", self.address, self._device)

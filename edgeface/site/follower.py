@@ -99,7 +99,7 @@ class Follower:
         device: str,
         vector_key: str,
         before: Snapshot,
-        applied: Callable[[], None],
+        applied: Callable[[], object],
     ) -> None:
         self.member = token
         self._gallery, self._log, self._applied = gallery, log, applied
@@ -116,7 +116,7 @@ class Follower:
         self._fault = FaultState("Storing the site's changes")
         self._log_fault = FaultState("Reading the log for the source")
         self._talk = Conversation()
-        self._accepts_until = self._next_look = self._next_store = NEVER
+        self._accepts_until = self._next_look = self._next_store = self._next_try = NEVER
         self._behind_since: float | None = NEVER
         self._scrubbed = cycle(range(BUCKETS))
         self._state = gallery.site_state()
@@ -127,8 +127,8 @@ class Follower:
         self._fetch = Fetch(self._topics, self._index)
         self._aim()
         is_whole = self._contents and self._fetch.done
-        self._revision = self._headings["manifest"].revision if is_whole else None
-        self._stored = self._held if is_whole else None  # what the gallery is known to match
+        self._revision: int | None = self._headings["manifest"].revision if is_whole else None
+        self._stored: Held | None = self._held if is_whole else None  # what the gallery matches
 
     @property
     def caught_up(self) -> bool:
@@ -334,10 +334,10 @@ class Follower:
         """Keep the vectors that this door has, while the source has none for its model."""
         lacking = {copy.person.id: copy for copy in copies if self._lacks_vectors(copy)}
         for old in self._gallery.copies(list(lacking)) if lacking else ():
-            for face_id, vectors in lacking[old.person.id].vectors.items():
-                if kept := old.vectors.get(face_id, {}).get(self._vector_key):
-                    vectors.setdefault(self._vector_key, kept)
-        return copies
+            new = lacking[old.person.id]
+            both = {i: {**old.vectors.get(i, {}), **vectors} for i, vectors in new.vectors.items()}
+            lacking[old.person.id] = Copy(new.person, both)
+        return [lacking.get(copy.person.id, copy) for copy in copies]
 
     def _lacks_vectors(self, copy: Copy) -> bool:
         return any(self._vector_key not in vectors for vectors in copy.vectors.values())

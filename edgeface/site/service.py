@@ -188,8 +188,8 @@ class SiteService:
             self._next_note = now + NOTE_EVERY_S
             snapshot = role.snapshot(now)
             problem = self._fault.problem or snapshot.problem
-            if snapshot.problem and problem == snapshot.problem != self._snapshot.problem:
-                logger.warning("%s", problem)
+            if not self._fault.problem and problem != self._snapshot.problem:
+                logger.info("%s", problem or f"The site is at revision {snapshot.revision}.")
             self._member = role.member
             self._note(
                 snapshot.model_copy(

@@ -39,7 +39,7 @@ class Snapshot(Message):
     connected: bool = False
     caught_up: bool = False
     revision: int | None = None
-    doors: dict[str, DoorState] = Field({})  # by invitation. A follower knows only itself
+    doors: dict[str, DoorState] = Field(default_factory=dict)  # by invitation
     # The rest is the source's: what it has taken in, and what it made of that.
     covers: str = ""
     held: Held = Held()

@@ -94,6 +94,12 @@ def test_an_expired_accept_is_not_published(broker, start_link):
     assert decisions.wait()[0].json["decision"] == "reject"
 
 
+def test_a_door_that_has_not_caught_up_publishes_no_accept(broker, start_link):
+    link = start_link(broker.url, may_accept=lambda: False)
+    assert not link.publish_decision(accept())
+    assert link.publish_decision(reject())
+
+
 def test_nothing_is_queued_while_the_broker_is_away(broker, start_link):
     heard = broker.subscribe(f"{ROOT}/#")
     broker.stop()
