@@ -29,6 +29,7 @@ COMMANDS = {
     "gallery": "gallery",
     "console": "console",
     "key": "key",
+    "site": "site",
 }
 MATRIX_COMMANDS = ("export", "evaluate")
 

@@ -30,12 +30,12 @@ from edgeface.decision.issuer import Issuer
 from edgeface.decision.moment import Event, Moment
 from edgeface.decision.options import DecisionOptions
 from edgeface.decision.records import Reason
+from edgeface.files import make_state_dir
 from edgeface.gallery.clock import clock_is_set
 from edgeface.gallery.database import StorageError
 from edgeface.gallery.log import DecisionLog, LogFilter
 from edgeface.gallery.options import GalleryOptions
 from edgeface.gallery.people import Roster
-from edgeface.gallery.private import make_state_dir
 from edgeface.gallery.reader import RosterReader
 from edgeface.gallery.store import Gallery
 from edgeface.gallery.upkeep import prune
@@ -140,7 +140,7 @@ class Service:
                 engine.extractor,
                 liveness,
                 engine.operating_point.per_attempt,
-                cuts_crops=lambda: settings.publish_pictures or settings.visit_pictures_days > 0,
+                cuts_crops=lambda: settings.publish_pictures or visits.picture_days() > 0,
             ),
             gallery=self._gallery,
             door=door,
