@@ -11,8 +11,7 @@ from typer import Argument, Exit, Option
 
 from edgeface.cli.flags import Aligned, Config, ModelPath, StateDir, WeightsDir
 from edgeface.errors import EdgefaceError
-from edgeface.recognizer.checks import Check
-from edgeface.recognizer.guidance import PATIENCE_S, look_alike_warning, pose_to_ask_for
+from edgeface.recognizer.guidance import PATIENCE_S, Check, look_alike_warning, pose_to_ask_for
 from edgeface.tables import printable
 
 if TYPE_CHECKING:

@@ -9,7 +9,7 @@ from typer import Argument, Option
 
 from edgeface.cli.enroll import Allow, Force, report
 from edgeface.cli.flags import Config, Json, ModelPath, StateDir, WeightsDir
-from edgeface.recognizer.checks import Check
+from edgeface.recognizer.guidance import Check
 from edgeface.tables import print_table
 
 if TYPE_CHECKING:

@@ -19,10 +19,10 @@ from edgeface.gallery.clock import clock_is_set
 from edgeface.gallery.people import Person, Roster, clean_name, name_key
 from edgeface.gallery.store import Damage
 from edgeface.recognizer.batches import in_parallel
-from edgeface.recognizer.checks import Check
 from edgeface.recognizer.engine import open_engine
 from edgeface.recognizer.enrolment import Enrolment, Outcome
 from edgeface.recognizer.extractor import Photo, Sighting, open_photo
+from edgeface.recognizer.guidance import Check
 from edgeface.recognizer.offers import (
     Frames,
     Guide,

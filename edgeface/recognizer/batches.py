@@ -1,10 +1,11 @@
 """Work on many photos at once."""
 
-import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
+
+from edgeface.vision.networks import usable_cores
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -16,7 +17,7 @@ def in_parallel(
     work: Callable[[Item], Result], items: Iterable[Item], workers: int | None = None
 ) -> Iterator[Result]:
     """Results in order, from every core. Only a few items are in memory at a time."""
-    workers = workers or min(os.cpu_count() or 1, MOST_WORKERS)
+    workers = workers or min(usable_cores(), MOST_WORKERS)
     if workers == 1:
         yield from map(work, items)
         return

@@ -1,10 +1,1 @@
-"""The checks at enrolment, by the names under which a user can overrule them."""
-
-from enum import StrEnum
-
-
-class Check(StrEnum):
-    MULTIPLE_FACES = "multiple-faces"
-    QUALITY = "quality"
-    MISMATCH = "mismatch"
-    DUPLICATE = "duplicate"
+from edgeface.recognizer.guidance import Check as Check  # MOVED

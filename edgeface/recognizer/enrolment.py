@@ -13,8 +13,8 @@ from edgeface.gallery.faces import StoredFace
 from edgeface.gallery.people import Person, clean_name
 from edgeface.gallery.store import Addition, Gallery
 from edgeface.recognizer import crops
-from edgeface.recognizer.checks import Check
 from edgeface.recognizer.extractor import FeatureExtractor
+from edgeface.recognizer.guidance import Check
 from edgeface.recognizer.matcher import (
     DUPLICATE_RATE,
     LOOK_ALIKE_RATE,

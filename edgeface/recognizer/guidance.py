@@ -1,12 +1,22 @@
-"""What to tell someone who faces the camera or is being enrolled."""
+"""What to tell someone who faces the camera or enrols a face, and what they may overrule."""
 
 from collections.abc import Sequence
+from enum import StrEnum
 
 from edgeface.decision.reasons import IN_WORDS
 from edgeface.decision.records import Observation
 
 PATIENCE_S = 30  # of an enrolment from a camera
 _POSES = ("look at the camera", "turn a little to one side", "now a little to the other")
+
+
+class Check(StrEnum):
+    """The checks at enrolment, by the names under which a user can overrule them."""
+
+    MULTIPLE_FACES = "multiple-faces"
+    QUALITY = "quality"
+    MISMATCH = "mismatch"
+    DUPLICATE = "duplicate"
 
 
 def hint(faces: Sequence[Observation]) -> str:

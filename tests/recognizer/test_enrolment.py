@@ -4,13 +4,17 @@ import shutil
 import cv2
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from edgeface import EdgefaceError, load_settings
 from edgeface.recognizer import crops
-from edgeface.recognizer.checks import Check
 from edgeface.recognizer.engine import open_engine
 from edgeface.recognizer.enrolment import Draft
+from edgeface.recognizer.guidance import Check
 from edgeface.recognizer.offers import offers_from_camera, offers_from_photos
+from edgeface.vision.align import TIGHT_LANDMARKS
+from edgeface.vision.face import Face
 from edgeface.vision.images import read_image
 from tests.daemon.stage import framed, write_video
 
@@ -238,3 +242,19 @@ def test_a_follower_refuses_before_it_films(recognizer):
     recognizer.gallery.follow("on the front door")
     with pytest.raises(EdgefaceError, match="on the front door"):
         recognizer.enroll_frames("Ada", frames=None)
+
+
+@given(
+    shape=st.tuples(st.integers(1, 500), st.integers(1, 500)),
+    place=st.tuples(st.floats(0, 1), st.floats(0, 1)),
+    width=st.floats(8, 900),
+    tilt=st.floats(-1, 1),
+)
+def test_any_face_whose_middle_is_in_the_picture_can_be_stored(shape, place, width, tilt):
+    middle = complex(place[0] * shape[1], place[1] * shape[0])
+    points = (TIGHT_LANDMARKS - 0.5) @ (1, 1j) * width * np.exp(1j * tilt) + middle
+    box = middle.real - width / 2, middle.imag - width / 2, width, width
+    face = Face(box, points.view(float).reshape(5, 2))
+    stored = crops.cut_out(np.zeros((*shape, 3), np.uint8), face, "yunet")
+    assert max(crops.unpack(stored)[0].shape) < 400
+    assert crops.thumbnail(stored)
