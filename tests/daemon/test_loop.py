@@ -4,7 +4,6 @@ from datetime import UTC, datetime
 
 import cv2
 import pytest
-from edgeface.recognizer.engine import open_engine
 
 from edgeface import load_settings
 from edgeface.camera.frame import Frame
@@ -12,6 +11,7 @@ from edgeface.decision.door import Door
 from edgeface.decision.issuer import Issuer
 from edgeface.decision.moment import Moment, Ruling
 from edgeface.recognizer.analysis import FrameAnalyser, SceneFinder
+from edgeface.recognizer.engine import open_engine
 from edgeface.vision.tracking import Tracker
 from tests.daemon.stage import framed
 

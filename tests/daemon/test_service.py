@@ -8,14 +8,16 @@ import sys
 import threading
 import time
 from contextlib import closing
+from statistics import fmean
 
 import pytest
 
-from edgeface import Recognizer, load_settings
+from edgeface import load_settings
 from edgeface.camera.socket import read_health, socket_path
 from edgeface.daemon.service import Service
 from edgeface.gallery.log import DecisionLog
 from edgeface.recognizer.analysis import SceneFinder
+from edgeface.recognizer.matcher import Matcher, Rates
 from tests.brokers import wait_until
 from tests.daemon.running import UNHURRIED
 from tests.daemon.stage import framed, write_video
@@ -219,29 +221,44 @@ def test_failed_claims_raise_the_threshold_and_a_restart_forgets_none(
     assert fail() > thresholds[0] + 0.01
     daemon.until(lambda: '"in_a_row": {}' in (state_dir / "door.failures.json").read_text())
     daemon.process.kill()
-    daemon.until(lambda: daemon.status.texts[-1:] == ["offline"] or daemon.process.wait())
+    daemon.process.wait()
     daemon = start(stage.url, "--no-watch", **settings)
     daemon.until(lambda: "Connected" in daemon.journal)
     assert daemon.claim(person="Ada")["reason"] == "locked_out"
 
 
-def test_the_daemons_threshold_is_the_one_for_an_attempts_share_of_the_rate(start, stage, faces):
-    """A half of a claim's rate, and a sixth of a visit's: as a photo is judged at those rates."""
-    daemon = start(stage.url).ready()
+@pytest.fixture
+def in_process(broker, stage):
+    """Starts the real service on a thread, where a test can watch or break its parts."""
+    settings = load_settings(source=stage.url, broker=broker.url, device="door", **UNHURRIED)
+    service = Service(settings, "replay")
+    thread = threading.Thread(target=service.run)
+    yield thread.start
+    service.stopping = True
+    thread.join()
+
+
+def test_the_daemon_judges_at_an_attempts_share_of_the_default_rates(
+    in_process, broker, stage, faces, monkeypatch
+):
+    """A half of a claim's rate, since an attempt can end early, and a sixth of a visit's."""
+    evidence, wanted = Matcher.evidence, []
+
+    def watched(matcher, vector, rates, claimed=None):
+        wanted.append(evidence(matcher, vector, Rates(1e-4 / 2, 1e-3 / 6), claimed))
+        return evidence(matcher, vector, rates, claimed)
+
+    monkeypatch.setattr(Matcher, "evidence", watched)
+    monkeypatch.setattr("edgeface.decision.visit.STANDING_S", 600)  # however slow the machine
+    heard = broker.subscribe("edgeface/door/decision/#")
     stage.show(faces["Ada"][3])
-    identified, verified = daemon.identified(person="Ada"), daemon.claim(person="Ada")
-
-    def thresholds(factor):
-        rates = {"verify_false_accept_rate": 1e-4 / 2, "identify_false_accept_rate": 1e-3 / 6}
-        photos = Recognizer(load_settings(**{name: factor * r for name, r in rates.items()}))
-        return photos.identify(stage.picture).threshold, photos.verify(
-            "Ada", stage.picture
-        ).threshold
-
-    for seen, loose, strict in zip(
-        (identified, verified), thresholds(2), thresholds(0.3), strict=True
-    ):
-        assert loose < seen["threshold"] < strict
+    in_process()
+    identified = heard.wait(1, 120)[0].json["threshold"]
+    assert identified == pytest.approx(fmean(e.ranked[0].threshold for e in wanted), abs=1e-4)
+    broker.publish("edgeface/door/claim", {"request": "1", "person": "Ada"})
+    verified = wait_until(lambda: [d for d in heard.payloads if d["request"]], 120)[0]["threshold"]
+    claimed = [each.claimed.threshold for each in wanted if each.claimed]
+    assert verified == pytest.approx(fmean(claimed), abs=1e-4)
 
 
 def test_each_visit_is_published_once_and_no_picture_by_default(start, stage, faces, broker):
@@ -266,26 +283,21 @@ def test_a_visits_picture_is_kept_and_published_when_asked_for(start, stage, fac
     daemon.identified(person="Bob")
 
 
-def test_an_exception_while_looking_rejects_and_the_loop_goes_on(broker, stage, faces, monkeypatch):
-    settings = load_settings(source=stage.url, broker=broker.url, device="door", **UNHURRIED)
+def test_an_exception_while_looking_rejects_and_the_loop_goes_on(
+    in_process, broker, stage, faces, monkeypatch
+):
     answers = broker.subscribe("edgeface/door/decision/verify")
     health = broker.subscribe("edgeface/door/health")
-    service = Service(settings, "replay")
-    thread = threading.Thread(target=service.run)
     stage.show(faces["Ada"][3])
-    thread.start()
-    try:
-        with monkeypatch.context() as broken:
-            broken.setattr(SceneFinder, "find", lambda *_, **__: 1 / 0)
-            wait_until(lambda: any("recognizer" in h["problems"] for h in health.payloads), 60)
-            broker.publish("edgeface/door/claim", {"request": "1", "person": "Ada"})
-            answers.wait(1)
-        wait_until(lambda: health.payloads[-1]["ok"], 60)
-        broker.publish("edgeface/door/claim", {"request": "2", "person": "Ada"})
-        assert [answer.json["reason"] for answer in answers.wait(2)] == ["error", "match"]
-    finally:
-        service.stopping = True
-        thread.join()
+    with monkeypatch.context() as broken:
+        broken.setattr(SceneFinder, "find", lambda *_, **__: 1 / 0)
+        in_process()
+        wait_until(lambda: any("recognizer" in h["problems"] for h in health.payloads), 60)
+        broker.publish("edgeface/door/claim", {"request": "1", "person": "Ada"})
+        answers.wait(1)
+    wait_until(lambda: health.payloads[-1]["ok"], 60)
+    broker.publish("edgeface/door/claim", {"request": "2", "person": "Ada"})
+    assert [answer.json["reason"] for answer in answers.wait(2)] == ["error", "match"]
 
 
 def test_an_idle_daemon_writes_nothing(start, stage, state_dir):
