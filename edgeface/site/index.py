@@ -11,6 +11,7 @@ from edgeface.site.messages import Listing, Record, digest
 
 BUCKETS = 256
 HASH_BYTES = 16
+MAX_FACES = 500
 MAX_VECTOR_BYTES = 256 * 1024  # of one person
 PADDED_TO = 256  # so that a message's size does not give a name's length away
 PEOPLE_AT_ONCE = 400  # Mosquitto drops what is past 1,000 messages for one subscriber
@@ -36,7 +37,7 @@ def pack_person(copy: Copy, vector_key: str) -> bytes:
     """The same bytes on the source and on a follower. Each face has one vector at most."""
     faces: dict[str, tuple[str, int] | None] = {}
     tail = b""
-    for face_id, vectors in sorted(copy.vectors.items()):
+    for face_id, vectors in sorted(copy.vectors.items())[:MAX_FACES]:
         key = vector_key if vector_key in vectors else min(vectors, default=None)
         if key is None:
             faces[face_id] = None
