@@ -344,7 +344,7 @@ def restore(
     for person in gallery.people({face.person_id for face in restored.damaged}):
         _say(f"A face of {person.name} is damaged in the backup. Enrol its photo again.")
     _say("Restored." if piped else f"Restored {file}.")
-    _confirm_at_doors(gallery, [*plan.reverted, *((person, None) for person in plan.dropped)])
+    _confirm_at_doors(gallery, [(now, None) for now in (*plan.dropped, *dict(plan.reverted))])
 
 
 def _open(config: Path | None, state_dir: Path | None) -> "Gallery":
@@ -388,8 +388,12 @@ def _print_history(changes: list["Change"], names: dict[str, str]) -> None:
 def _confirm_at_doors(
     gallery: "Gallery", edits: Iterable[tuple[Person | None, Person | None]]
 ) -> None:
-    if any(takes_access_away(*edit) for edit in edits) and gallery.site_state():
-        pass
+    """In a site, say which doors do not yet know that access was taken away."""
+    if gallery.site_state() and any(takes_access_away(*edit) for edit in edits):
+        from edgeface.site.status import confirmation
+
+        if text := confirmation(gallery):
+            print(text)
 
 
 def _clean_up_on_signals() -> None:

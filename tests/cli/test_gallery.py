@@ -1,7 +1,9 @@
 import json
 import os
+import signal
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -54,7 +56,17 @@ def test_set_changes_only_what_it_is_given(cli, gallery):
     }
 
 
-@pytest.mark.parametrize("arguments", ["set Ada", "set Ada --remove-badge 9", "remove Eve"])
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        "set Ada",
+        "set Ada --remove-badge 9",
+        "remove Eve",
+        "set Ada --doors=",
+        "set Ada --end=",
+        "drop-face 12",
+    ],
+)
 def test_a_mistake_exits_2_and_changes_nothing(cli, gallery, state_dir, arguments):
     before, result = all_bytes(state_dir), cli("gallery", *arguments.split())
     assert (result.returncode, result.stdout, all_bytes(state_dir)) == (2, "", before)
@@ -101,3 +113,60 @@ def test_a_terminal_is_asked_before_an_erasure(gallery):
     os.close(terminal)
     assert "Erase Ada for good?" in result.stderr
     assert "Ada" in names(gallery)
+
+
+def test_doors_times_and_a_member_id(cli, gallery):
+    flags = ["--doors", "front,back", "--end", "2027-03-07 11:00", "--member-id", "17"]
+    assert cli("gallery", "set", "Ada", *flags, "--badge", "01; 02").stdout == (
+        "Ada: member id 17, badges 01; 02, end 2027-03-07 11:00, doors back,front\n"
+    )
+    assert cli("gallery", "set", "Ada", "--all-doors").stdout == "Ada: doors back,front -> all\n"
+
+
+def test_show_drop_and_history(cli, gallery):
+    ada = gallery.get("Ada")
+    learned = gallery.learn(ada.id, "model", b"vector")
+    shown = json.loads(cli("gallery", "show", "ada", "--json").stdout)
+    assert [face["id"] for face in shown["faces"]] == gallery.face_ids(ada.id)
+    assert [face["id"] for face in shown["learned"]] == [learned]
+    assert f"{learned}  learned" in cli("gallery", "show", "ada").stdout
+    assert cli("gallery", "drop-learned", "Ada").stdout == "Dropped 1 learned vector of Ada.\n"
+    assert "Ada has 1 face." in cli("gallery", "drop-face", shown["faces"][0]["id"]).stdout
+    gallery.remove("Ada")
+    history = json.loads(cli("gallery", "history", "--json", "--person", ada.id).stdout)
+    assert [(change["kind"], change["person"]) for change in history[-2:]] == [
+        ("faces", None),
+        ("erased", None),
+    ]
+    assert f"(erased {ada.id})" in cli("gallery", "history").stdout
+
+
+def test_the_documented_recipe_with_age(gallery, state_dir, tmp_path):
+    page = (Path(__file__).parents[2] / "docs/backup.md").read_text()
+    make_key, back_up, restore = (block.split("```")[0] for block in page.split("```bash\n")[1:])
+    functions = f'edgeface() {{ "{sys.executable}" -m edgeface "$@"; }}; sudo() {{ "$@"; }}'
+
+    def run(script, **environment):
+        command = ["bash", "-c", f"{functions}\n{script}"]
+        return subprocess.run(command, cwd=tmp_path, env=os.environ | environment).returncode
+
+    assert run(make_key) == run(back_up) == 0
+    encrypted = (tmp_path / "gallery.age").read_bytes()
+    assert b'"name"' not in encrypted
+    assert run(restore, EDGEFACE_STATE_DIR=str(tmp_path / "new")) == 0
+    assert list(Gallery(tmp_path / "new").roster()) == list(gallery.roster())
+    (state_dir / "gallery.db").write_bytes(b"damaged")
+    assert run(back_up) != 0
+    assert (tmp_path / "gallery.age").read_bytes() == encrypted
+
+
+def test_a_backup_ended_by_sigterm_leaves_no_copy(gallery, tmp_path):
+    script = """if True:
+        import os, signal
+        from edgeface.cli.main import main
+        os.fsync = lambda _: signal.raise_signal(signal.SIGTERM)
+        main()
+    """
+    command = [sys.executable, "-c", script, "gallery", "backup", tmp_path / "backup"]
+    assert subprocess.run(command).returncode == 128 + signal.SIGTERM
+    assert [path.name for path in tmp_path.iterdir()] == ["state"]

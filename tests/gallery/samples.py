@@ -5,7 +5,9 @@ import secrets
 from datetime import UTC, datetime, timedelta
 
 from edgeface.decision.records import Decision, Reason
-from edgeface.gallery.store import StoredFace
+from edgeface.gallery.backup import open_backup
+from edgeface.gallery.faces import StoredFace
+from edgeface.gallery.restoring import plan_restore, restore
 
 NOON = datetime(2027, 3, 1, 12, tzinfo=UTC)
 
@@ -42,3 +44,16 @@ def decision(person=None, reason=None, time=NOON, **fields):
 
 def all_bytes(folder):
     return b"".join(file.read_bytes() for file in folder.rglob("*") if file.is_file())
+
+
+def restore_file(gallery, file, **flags):
+    with open_backup(file) as backup:
+        plan = plan_restore(gallery, backup, **flags)
+        restore(gallery, backup, plan)
+    return plan
+
+
+def overwrite(file, piece):
+    content = file.read_bytes()
+    assert piece in content
+    file.write_bytes(content.replace(piece, bytes(byte ^ 1 for byte in piece)))
