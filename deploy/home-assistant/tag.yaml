@@ -74,14 +74,16 @@ variables:
   claim: >-
     {% set scan = trigger.event.data if trigger.id == 'scan' else {} %}
     {% set reader, tag = scan.get('device_id'), scan.get('tag_id') %}
+    {% set entry = reader and device_attr(reader, 'config_entry_id') %}
+    {# In older versions a device belongs to several integrations. #}
+    {% set entries = [entry] if entry else reader and device_attr(reader, 'config_entries') or [] %}
     {% set on_door = door_tag != '' and tag | string == door_tag | string | trim %}
     {{ {'device': device | string,
         'request': 'tag-' ~ ((trigger.event.context.id ~ now()) | sha256)[:32],
         'badge': (reader if on_door else tag) | string,
         'expires': (utcnow() + timedelta(seconds=patience_s)).isoformat()}
        if tag and reader and (on_door or not readers or reader in readers)
-         and 'mqtt' not in (device_attr(reader, 'config_entries') or [])
-                           | map('config_entry_attr', 'domain')
+         and 'mqtt' not in entries | map('config_entry_attr', 'domain')
        else {} }}
   signed: >-
     {{ {'kind': 'claim', 'fields': claim} if claim else {'kind': 'decision', 'fields': decision} }}

@@ -21,7 +21,7 @@ def discovery_topic(prefix: str, device: str) -> str:
     return f"{prefix}/device/edgeface_{device}/config"
 
 
-def discovery_payload(device: str, replay: bool, pictures: bool = False) -> str:
+def discovery_payload(device: str, replay: bool, pictures: bool) -> str:
     topics = Topics.of(device)
     event = {"event_types": _EVENT_TYPES, "value_template": _EVENT}
     health = {"state_topic": topics.health, "entity_category": "diagnostic"}

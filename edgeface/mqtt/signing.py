@@ -13,7 +13,7 @@ from typing import Any, Literal
 
 from edgeface.decision.records import Claim, Decision
 from edgeface.errors import EdgefaceError
-from edgeface.files import opened_folder, replacing
+from edgeface.files import make_state_dir, opened_folder, replacing
 
 Kind = Literal["decision", "claim"]
 
@@ -33,7 +33,7 @@ def read_key(state_dir: Path, renew: bool = False) -> str:
     """The folder's key, made on first use. Read it each time, so that a new one holds at once."""
     file = state_dir / KEY_FILE
     if renew or not file.exists():
-        state_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
+        make_state_dir(state_dir)
         with opened_folder(state_dir) as folder:
             fcntl.flock(folder, fcntl.LOCK_EX)  # two first users must end up with one key
             if renew or not file.exists():

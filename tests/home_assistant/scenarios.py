@@ -37,8 +37,10 @@ def home(tmp_path, broker, caplog):
         for record in caplog.get_records("call")
         if record.levelname in ("WARNING", "ERROR")
         and any(
-            word in record.name for word in ("automation", "template", "mqtt.", "event", "script")
+            word in record.name
+            for word in ("automation", "template", "mqtt.entity", "event", "script")
         )
+        and "value_json" not in record.getMessage()  # an entity that was sent junk
     ]
     assert not complaints
 

@@ -1,8 +1,6 @@
-import hmac
 import json
 import re
 import subprocess
-import sys
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import fields
 from datetime import UTC, datetime, timedelta
@@ -142,3 +140,22 @@ def test_any_other_claim_is_unsigned_and_does_not_spend_the_real_one(made):
     signatures = ClaimSignatures("front-door")
     assert not counts(signatures, made)
     assert counts(signatures, claim())
+
+
+def test_the_documented_vectors_are_plain_hmac_sha256():
+    page = (Path(__file__).parents[2] / "docs/signatures.md").read_text()
+    messages, texts = (re.findall(f"```{kind}\n(.*?)```", page, re.S) for kind in ("json", "text"))
+    assert KEY in page
+    for kind, message, text in zip(("claim", "decision"), messages, texts, strict=True):
+        made = json.loads(message)
+        assert signed_text(kind, made | {"device": "front-door"}) == text.encode()
+        openssl = ["openssl", "dgst", "-sha256", "-hmac", KEY]
+        assert made["signature"] in subprocess.check_output(openssl, input=text.encode()).decode()
+    assert counts(ClaimSignatures("front-door"), json.loads(messages[0]))
+    assert is_signed(messages[1], KEY)
+
+
+def test_the_command_prints_only_the_key_and_replaces_it_when_asked(cli, state_dir):
+    first = cli("key")
+    assert (first.stdout, first.stderr) == (f"{read_key(state_dir)}\n", "")
+    assert first.stdout != cli("key", "--replace").stdout == f"{read_key(state_dir)}\n"
