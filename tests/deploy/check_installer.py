@@ -1,8 +1,7 @@
 """deploy/install.sh, run for real in a debootstrapped Debian 12 root. Needs root.
 
 The tests are one story and run in order. systemd is not process 1 there: see systemctl.py.
-DEBIAN_ROOTS names a folder that keeps the downloads for the next run. DEBIAN_SUITE=trixie tries
-Debian 13.
+Downloads stay in ~/.cache/edgeface-tests. DEBIAN_SUITE=trixie tries Debian 13.
 """
 
 import json
@@ -12,48 +11,43 @@ import subprocess
 import sys
 import time
 from contextlib import closing
-from pathlib import Path
 
 import pytest
 
 from edgeface.demo.orl import orl_people
 from tests.brokers import wait_until
 from tests.deploy.debian import (
+    CACHE,
     INSIDE,
-    NUMPY,
-    OPENCV,
     PROJECT,
-    SUITE,
     TOOLS,
+    VERSIONS,
     Debian,
     bootstrap,
+    clone,
     fetch,
 )
 
 pytestmark = pytest.mark.timeout(1800)
 
-ROOTS = Path(os.environ.get("DEBIAN_ROOTS", PROJECT / ".cache/debian"), SUITE).absolute()
+SUITE = os.environ.get("DEBIAN_SUITE", "bookworm")
+PYTHON, NUMPY, OPENCV = VERSIONS[SUITE]
 INSTALL = "sudo edgeface/deploy/install.sh"
 ADA, BOB = orl_people()["s5"], orl_people()["s6"]
 HOME_ASSISTANT = "-u homeassistant -P $(cat /etc/mosquitto/edgeface-passwords/homeassistant)"
 SECRET = "p@ss w'rd\"#$é"
-
-
-def clone(system):
-    home = system.path("/home/pi")
-    system.run("useradd --create-home pi && chmod 700 /home/pi")
-    for folder in ("edgeface", "deploy", "systemd"):
-        shutil.copytree(PROJECT / folder, home / "edgeface" / folder)
-    for file in ("pyproject.toml", "README.md", ".gitignore"):
-        shutil.copy(PROJECT / file, home / "edgeface")
-    return home
+CONVERT = (
+    "import sqlite3; "
+    "sqlite3.connect('/var/lib/edgeface/gallery.db').execute('PRAGMA user_version = 99')"
+)
 
 
 @pytest.fixture(scope="module")
 def pi(liveness_weights):
-    base = bootstrap(ROOTS / "base", f"--include={TOOLS}")
-    fetch(base)
-    with closing(Debian(base, ROOTS / f"running-{os.getpid()}")) as system:
+    base = bootstrap(CACHE / SUITE, SUITE, f"--include={TOOLS}")
+    fetch(base, SUITE)
+    with closing(Debian(base, CACHE / f"running-{os.getpid()}")) as system:
+        system.stand_in_for_systemd()
         home = clone(system)
         shutil.copytree(liveness_weights, home / "weights")
         for name, photos in {"Ada's photos": ADA, "bob": BOB}.items():
@@ -100,8 +94,8 @@ def first_message(pi, topic, login=HOME_ASSISTANT, then=lambda: None):
 
 
 def test_a_32_bit_system_on_a_64_bit_kernel_is_refused():
-    base = bootstrap(ROOTS / "base-i386", "--arch=i386", "--include=sudo")
-    with closing(Debian(base, ROOTS / f"running-i386-{os.getpid()}")) as system:
+    base = bootstrap(CACHE / "bookworm-i386", "bookworm", "--arch=i386", "--include=sudo")
+    with closing(Debian(base, CACHE / f"running-i386-{os.getpid()}")) as system:
         clone(system)
         assert "64" in system.run("uname -m")
         assert "needs 64-bit Raspberry Pi OS" in system.run(INSTALL, "pi", status=2)
@@ -120,11 +114,20 @@ def test_a_32_bit_system_on_a_64_bit_kernel_is_refused():
         (f"{INSTALL} --user me", "give --broker"),
         (f"{INSTALL} --broker mqtt://localhost --user me", "--password-stdin"),
         (f"{INSTALL} --weights nowhere", "no folder"),
+        (f"{INSTALL} --site efsite1.abc", "give --broker"),
+        (f"{INSTALL} --add-login back", "did not set up a Mosquitto"),
     ],
 )
 def test_a_mistake_is_refused_before_anything_changes(pi, command, advice):
     assert advice in pi.run(command, "pi", status=2)
     assert not pi.path("/usr/bin/python3").exists()
+
+
+def test_of_two_usb_cameras_it_asks_which(pi):
+    pi.run("mkdir -p /dev/v4l/by-id && touch /dev/v4l/by-id/usb-{a,b}-video-index{0,1}")
+    said = pi.run(INSTALL, "pi", status=2)
+    pi.run("rm -r /dev/v4l")
+    assert "--source" in said and "usb-b-video-index0" in said and "index1" not in said
 
 
 def test_without_weights_it_says_where_to_get_them(pi):
@@ -184,13 +187,39 @@ def test_sudo_edgeface_leaves_everything_to_the_service(pi):
     pi.run("cat /etc/edgeface/front-door.password", "edgeface", status=1)
 
 
+def test_sudo_edgeface_runs_no_code_that_the_service_could_write(pi):
+    plant = "import os; os.write(1, b'PLANTED')"
+    for folder in (".", f".local/lib/python{PYTHON}/site-packages"):
+        for file in ("planted.pth", "usercustomize.py", "typer.py", "sqlite3.py"):
+            script = f"mkdir -p {folder} && cat >{folder}/{file}"
+            pi.run(script, "edgeface", input=plant)
+    assert "PLANTED" in pi.run("HOME=$PWD /opt/edgeface/current/bin/python -c ''", "edgeface")
+    assert "PLANTED" not in pi.run("cd /var/lib/edgeface && edgeface gallery list")
+    pi.run("rm -r .local *.py *.pth", "edgeface")
+
+
+def test_sudo_edgeface_follows_no_link_that_the_service_could_make(pi):
+    pi.run("edgeface key >roots-own && chmod 600 roots-own")
+    pi.run("mv signing.key own.key && ln -s /root/roots-own signing.key", "edgeface")
+    assert "holds a link" in pi.run("sudo edgeface key", "pi", status=2)
+    pi.run("mv own.key signing.key", "edgeface")
+
+
+def test_only_a_backup_can_write_outside_the_services_folders(pi):
+    assert "denied" in pi.run("sudo edgeface key --state-dir /etc/elsewhere", "pi", status=2)
+
+
 def test_a_second_run_upgrades_and_keeps_config_and_gallery(pi):
     config = pi.path("/etc/edgeface/front-door.toml")
     config.write_text(config.read_text().replace("# lockout_s = 30", "lockout_s = 45 # mine"))
-    before, running = pi.run("md5sum /etc/edgeface/* /etc/mosquitto/edgeface.*"), pid(pi)
+    kept = "md5sum /etc/edgeface/* /etc/mosquitto/edgeface.passwd /var/lib/edgeface/signing.key"
+    rules = "grep ^topic /etc/mosquitto/edgeface.acl | sort"
+    pi.run("sed -i '/topic read homeassistant.status/s/^/# /' /etc/mosquitto/edgeface.acl")
+    before, running = pi.run(f"{kept}; {rules}"), pid(pi)
+    pi.run("sed -i '/visit\\|site/d' /etc/mosquitto/edgeface.acl")  # as an older version left it
     pi.run("sed -i 's/^__version__.*/__version__ = \"9.0\"/' edgeface/edgeface/__init__.py", "pi")
     assert "edgeface 9.0 is installed" in pi.run(INSTALL, "pi")
-    assert pi.run("md5sum /etc/edgeface/* /etc/mosquitto/edgeface.*") == before
+    assert pi.run(f"{kept}; {rules}") == before
     assert "# mine" in config.read_text() and people(pi) == ["Ada"] and pid(pi) != running
     assert len(list(pi.path("/opt/edgeface/releases").iterdir())) == 1
     topic = "edgeface/front-door/health"
@@ -201,9 +230,9 @@ def test_a_second_run_upgrades_and_keeps_config_and_gallery(pi):
     ("sabotage", "restarted"),
     [
         ('sed -i \'s/"typer>=[^"]*"/"typer>=999"/\' pyproject.toml', False),
-        ("echo 'raise SystemExit(1)' >> edgeface/daemon/service.py", True),
+        (f'echo "{CONVERT}; raise SystemExit(1)" >> edgeface/daemon/service.py', True),
     ],
-    ids=["does not install", "does not start"],
+    ids=["does not install", "converts the gallery and does not start"],
 )
 def test_a_failed_upgrade_leaves_the_old_version_running(pi, sabotage, restarted):
     before, running = installed(pi), pid(pi)
@@ -245,6 +274,24 @@ def test_a_second_door_shares_the_gallery_and_logs_in_to_a_broker_of_ones_own(pi
         assert "It has been running" in said
 
 
+def test_a_token_makes_a_door_follow_through_the_shipped_acl(pi, camera):
+    assert "--user annex" in pi.run(f"{INSTALL} --add-login annex", "pi")
+    password = pi.run("cat /etc/mosquitto/edgeface-passwords/annex")
+    token = pi.run("edgeface site create club && edgeface site invite annex 2>/dev/null").split()[
+        -1
+    ]
+    with_own_gallery = 'device = "annex"\nstate_dir = "/var/lib/edgeface/annex"\n'
+    folders = "grep -E '^(cache|weights)_dir' /etc/edgeface/front-door.toml"
+    pi.run(f"cat - <({folders}) >/etc/edgeface/annex.toml", input=with_own_gallery)
+    flags = f"--site - --source {camera.url} --broker mqtt://localhost --password-stdin"
+    said = pi.run(f"{INSTALL} {flags}", "pi", input=f"{token}\n{password}")
+    assert token not in said and "WARNING" not in said
+    follower = "edgeface gallery list --config /etc/edgeface/annex.toml"
+    wait_until(lambda: "Bob" in pi.run(follower), timeout=120)
+    pi.run("systemctl stop edgeface@annex && systemctl disable edgeface@annex")
+    pi.run("rm /etc/edgeface/annex.* && edgeface site invite shed >shed.token")
+
+
 def test_uninstall_keeps_the_gallery_and_purge_deletes_it(pi):
     running = [pid(pi, door) for door in ("back", "front-door")]
     pi.run(f"{INSTALL} --uninstall", "pi")
@@ -260,3 +307,13 @@ def test_uninstall_keeps_the_gallery_and_purge_deletes_it(pi):
         "find /etc /opt /var /usr/local -name '*edgeface*' ! -path '/etc/mosquitto/*'"
     )
     pi.run("id edgeface", status=1)
+
+
+def test_a_first_install_takes_the_doors_id_from_a_token(pi, camera):
+    flags = f"--broker mqtt://localhost --source {camera.url} --weights weights --site"
+    assert "token" in pi.run(f"{INSTALL} {flags} efsite1.mistyped", "pi", status=2)
+    assert not pi.run("find /etc/edgeface /opt/edgeface/releases -mindepth 1")
+    pi.run(f"{INSTALL} {flags} {pi.run('cat shed.token').split()[-1]}", "pi")
+    status = json.loads(pi.run("edgeface site status --json || true"))
+    assert (status["role"], status["doors"][0]["device"]) == ("follower", "shed")
+    assert pid(pi, "shed")
