@@ -1,8 +1,10 @@
 """One picture from a camera, turned upright and cut to the region of interest."""
 
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Generator
 from copy import copy
+from dataclasses import dataclass
+from enum import Enum
 from functools import cache
 from typing import TypeVar, cast
 
@@ -12,6 +14,9 @@ from edgeface.camera.options import CameraOptions, Region
 from edgeface.errors import EdgefaceError
 from edgeface.vision.face import Image
 
+REDUCED_SIDE_PX = 320
+MAX_SIDE_PX, MAX_PIXELS = 8192, 20_000_000
+
 T = TypeVar("T")
 Size = tuple[int, int]  # width, height
 PixelBox = tuple[int, int, int, int]  # x, y, width, height
@@ -20,6 +25,10 @@ _TURNS = {90: cv2.ROTATE_90_CLOCKWISE, 180: cv2.ROTATE_180, 270: cv2.ROTATE_90_C
 
 class CameraError(EdgefaceError):
     """A source gives no frames. The message holds no secret."""
+
+
+class NeedsRestartError(CameraError):
+    """Trying again cannot succeed in this process."""
 
 
 class Frame:
@@ -81,6 +90,60 @@ class Frame:
                 predicted=self.predicted,
             )
         return frame.cropped(_in_pixels(options.region, frame.size)) if options.region else frame
+
+
+@dataclass(frozen=True)
+class Shot:
+    """A frame as it arrived. It costs nothing more unless somebody wants it."""
+
+    captured: float
+    develop: Callable[[], Frame | None]  # None if it proves to be partial
+    data: bytes | None = None  # what arrived, where equal bytes mean the same old picture
+    is_key: bool = False  # only a video codec's key frames can show a frozen sensor
+
+    @classmethod
+    def of(cls, frame: Frame) -> "Shot":
+        return cls(frame.captured, lambda: frame)
+
+    def frame(self, options: CameraOptions) -> Frame | None:
+        if developed := self.develop():
+            developed = copy(developed).arranged(options)  # a replay shows one picture many times
+            developed.captured = self.captured
+        return developed
+
+
+class Dropped(Enum):
+    """Why there is no frame, which is the camera's problem if it lasts."""
+
+    DAMAGED = (
+        "The camera's frames arrive incomplete, so they are not used. "
+        "Check its cable or network, or choose a smaller picture."
+    )
+    BEFORE_KEY_FRAME = (
+        "The stream has not sent a key frame yet. If this lasts, set the camera to send one "
+        "every second or two."
+    )
+    CACHED = (
+        "The snapshot URL repeats an old picture. Use the camera's RTSP or MJPEG stream, "
+        "or raise frozen_after_s if it renews the picture slowly."
+    )
+
+
+# None stands for a sign of life without a frame.
+Feed = Generator[Frame | Shot | Dropped | None, None, None]
+
+
+def reduction(size: Size, options: CameraOptions) -> int:
+    """By what power of two a picture may shrink, so that its region keeps `REDUCED_SIDE_PX`."""
+    if max(size) > MAX_SIDE_PX or size[0] * size[1] > MAX_PIXELS:
+        raise CameraError(
+            f"The camera's picture is {size[0]}×{size[1]}, and the limit is "
+            f"{MAX_PIXELS // 10**6} megapixels. Choose one of about 1280×720."
+        )
+    width, height = size[::-1] if options.rotation_degrees % 180 else size
+    _, _, across, down = options.region or (0, 0, 1, 1)
+    side = max(width * across, height * down)
+    return next((factor for factor in (8, 4, 2) if side / factor >= REDUCED_SIDE_PX), 1)
 
 
 def arranged(frame: Frame, options: CameraOptions) -> Frame:  # MOVED to Frame.arranged

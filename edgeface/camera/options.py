@@ -1,5 +1,6 @@
 """Settings for the camera."""
 
+from pathlib import Path
 from typing import Annotated, Literal
 
 from pydantic import Field, field_validator
@@ -30,7 +31,10 @@ class CameraOptions(Options):
         1280, ge=160, le=8192, description="The frame width asked of a Pi or USB camera."
     )
     height_px: int = Field(
-        720, ge=120, le=8192, description="The frame height asked of a Pi or USB camera."
+        720,
+        ge=120,
+        le=8192,
+        description="The frame height. Left unset, a Pi camera gives what shows its whole view.",
     )
     fps: float = Field(
         15, ge=1, le=120, description="The most frames a second taken from a camera or a folder."
@@ -43,6 +47,14 @@ class CameraOptions(Options):
     )
     focus_m: float | None = Field(
         None, ge=0.05, le=100, description="A Pi camera's fixed focus distance. Default: auto."
+    )
+    tuning_file: str | None = Field(
+        None,
+        min_length=1,
+        description="A Pi camera's tuning file, by name or path, such as `imx219_noir.json`.",
+    )
+    camera_certificate: Path | None = Field(
+        None, description="An `https` camera's own certificate (PEM), to trust that one alone."
     )
     usb_focus: int | None = Field(
         None, ge=0, le=65535, description="A USB camera's fixed focus, in its units. Default: auto."

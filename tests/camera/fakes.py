@@ -1,13 +1,18 @@
 """Stand-ins for camera hardware, which keep the real libraries' rules."""
 
+import logging
+import os
 import threading
 import time
 from dataclasses import dataclass, field
+from enum import Enum
+from types import SimpleNamespace
 
 import cv2
 import numpy as np
 
 RED, BLUE = (0, 0, 200), (200, 0, 0)
+NOISE = np.random.default_rng(0)
 UNOPENED = cv2.VideoCapture()
 
 
@@ -20,7 +25,11 @@ def scene(width=320, height=240):
 
 
 def noisy(image):
-    return cv2.add(image, cv2.randu(np.empty_like(image), (0, 0, 0), (6, 6, 6)))
+    return cv2.add(image, NOISE.integers(0, 6, image.shape, np.uint8))
+
+
+def jpeg(image, *settings):
+    return cv2.imencode(".jpg", image, settings)[1].tobytes()
 
 
 def shows_the_scene(image):
@@ -34,6 +43,13 @@ class Hardware:
     """What a test does to the camera, and what the camera saw done to it."""
 
     plugged: bool = True
+    busy: bool = False
+    broken: bool = False
+    webcam: bool = False
+    modes: list = field(default_factory=lambda: MODULE_3)
+    sensor: dict = field(default_factory=dict)
+    tunings: list = field(default_factory=list)
+    leaked: int = 0
     picture: object = noisy  # from the scene to what the sensor gives
     age_s: float = 0
     autofocus: bool = True
@@ -42,31 +58,77 @@ class Hardware:
     controls: dict = field(default_factory=dict)
     open_handles: int = 0
     held_requests: int = 0
-    grabbed: int = 0
-    converted: int = 0
     abuses: list = field(default_factory=list)
 
 
-class Picamera2:
-    """After picamera2 0.3."""
+def _mode(size, crop, bit_depth=10):
+    return {"size": size, "crop_limits": crop, "bit_depth": bit_depth}
 
-    def __init__(self, hardware, camera_num=0):
-        if not hardware.plugged or camera_num:
+
+MODULE_2 = [
+    _mode((640, 480), (1000, 752, 1280, 960)),
+    _mode((1640, 1232), (0, 0, 3280, 2464), 8),
+    _mode((1640, 1232), (0, 0, 3280, 2464)),
+    _mode((1920, 1080), (680, 692, 1920, 1080)),
+    _mode((3280, 2464), (0, 0, 3280, 2464)),
+]
+MODULE_3 = [
+    _mode((1536, 864), (768, 432, 3072, 1728)),
+    _mode((2304, 1296), (0, 0, 4608, 2592)),
+    _mode((4608, 2592), (0, 0, 4608, 2592)),
+]
+
+
+def fake_libcamera(hardware):
+    def acquire():
+        if hardware.busy or hardware.open_handles:
+            raise RuntimeError("Failed to acquire camera: Device or resource busy")
+
+    manager = SimpleNamespace(cameras=[SimpleNamespace(acquire=acquire, release=lambda: None)])
+    return SimpleNamespace(CameraManager=SimpleNamespace(singleton=lambda: manager))
+
+
+class Picamera2:
+    """After picamera2 0.3, which needs libcamera. `make test-vm` runs the real one."""
+
+    hardware = None
+    platform = Enum("Platform", ["VC4", "PISP"]).VC4
+
+    @classmethod
+    def global_camera_info(cls):
+        # libcamera reads the tuning file as it first lists the cameras.
+        cls.hardware.tunings.append(os.environ.get("LIBCAMERA_RPI_TUNING_FILE"))
+        ids = ["/base/soc/i2c0mux/i2c@1/imx708@1a"] * (
+            cls.hardware.plugged and bool(cls.hardware.modes)
+        )
+        ids += ["/base/scb/pcie@7d500000/pci@0,0/usb@0,0-1.3:1.0-046d:0825"] * cls.hardware.webcam
+        return [{"Id": name, "Num": number} for number, name in enumerate(ids)]
+
+    def __init__(self, camera_num=0, verbose_console=None, tuning=None, allocator=None):
+        hardware = self.hardware
+        os.environ.pop("LIBCAMERA_RPI_TUNING_FILE", None)
+        hardware.leaked += 1  # its pipe, which only `close` frees
+        if camera_num >= len(self.global_camera_info()):
             raise RuntimeError(f"No camera number {camera_num} found")
-        if hardware.open_handles:
+        if hardware.open_handles or hardware.busy or hardware.broken:
             raise RuntimeError("Camera __init__ sequence did not complete.")
+        logging.getLogger("picamera2.picamera2").info("Camera now open.")
         hardware.open_handles += 1
-        self.hardware = hardware
+        hardware.leaked -= 1
         self.started = self.job_pending = False
+        self.camera_properties = {"ColorFilterArrangement": 0}
+        self.sensor_modes = hardware.modes
         names = ["FrameDurationLimits", "ExposureTime", "ExposureValue"]
         names += ["AfMode", "LensPosition"] * hardware.autofocus
         self.camera_controls = dict.fromkeys(names, (0, 1, 0))
 
-    def create_video_configuration(self, main=None, lores=None, controls=None, buffer_count=6):
+    def create_video_configuration(self, main, lores=None, *, controls, sensor, buffer_count=6):
+        assert sensor.keys() <= {"output_size", "bit_depth"}
+        self.hardware.sensor = sensor
         return {
-            "main": {"format": "XBGR8888", "size": (1280, 720), **(main or {})},
+            "main": {"format": "XBGR8888", "size": (1280, 720), **main},
             "lores": lores and {"format": "YUV420", **lores},
-            "controls": {"FrameDurationLimits": (33333, 33333), **(controls or {})},
+            "controls": {"FrameDurationLimits": (33333, 33333), **controls},
         }
 
     def configure(self, config):
@@ -133,7 +195,7 @@ class Request:
 
 
 class UsbCapture:
-    """OpenCV's Video4Linux capture, on a camera that runs at 100 fps whatever is asked."""
+    """OpenCV's Video4Linux capture, on an MJPG camera. test_usb.py also runs the real one."""
 
     def __init__(self, hardware, device, backend):
         assert backend == cv2.CAP_V4L2
@@ -149,17 +211,16 @@ class UsbCapture:
         return True
 
     def get(self, name):
-        assert name == cv2.CAP_PROP_POS_MSEC
-        return (time.monotonic() - self.hardware.age_s) * 1000
+        stamp = {cv2.CAP_PROP_POS_MSEC: (time.monotonic() - self.hardware.age_s) * 1000}
+        return float((self.hardware.controls | stamp)[name])
 
     def grab(self):
         time.sleep(0.01)
-        self.hardware.grabbed += 1
         return self.hardware.plugged
 
     def retrieve(self):
-        self.hardware.converted += 1
-        return True, self.hardware.picture(scene())
+        assert self.hardware.controls[cv2.CAP_PROP_CONVERT_RGB] == 0
+        return True, np.frombuffer(jpeg(self.hardware.picture(scene())), np.uint8)[None]
 
     def release(self):
         self.hardware.open_handles -= self.opened

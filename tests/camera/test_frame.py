@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pydantic import ValidationError
 
-from edgeface.camera.frame import Frame, arranged
+from edgeface.camera.frame import Frame
 from edgeface.camera.options import CameraOptions
 from tests.camera.fakes import RED, scene
 
@@ -20,14 +20,14 @@ from tests.camera.fakes import RED, scene
     ],
 )
 def test_rotation_is_clockwise_and_comes_before_the_mirror(degrees, mirror, red_corner):
-    frame = arranged(Frame(scene(), 0), CameraOptions(rotation_degrees=degrees, mirror=mirror))
+    frame = Frame(scene(), 0).arranged(CameraOptions(rotation_degrees=degrees, mirror=mirror))
     assert tuple(frame.image[red_corner]) == RED
     assert frame.whole is frame.image and frame.region is None
 
 
 def test_the_region_is_of_the_turned_frame_which_stays_available():
     options = CameraOptions(rotation_degrees=90, region="0.5, 0, 0.5, 0.5")
-    frame = arranged(Frame(scene(320, 240), 0), options)
+    frame = Frame(scene(320, 240), 0).arranged(options)
     assert np.all(frame.image == RED)
     assert (frame.region, frame.whole.shape) == ((120, 0, 120, 160), (320, 240, 3))
 
@@ -41,5 +41,5 @@ def test_a_region_outside_the_frame_is_refused(region):
 @given(st.floats(0, 0.98), st.floats(0, 0.98), st.integers(1, 50), st.integers(1, 50))
 def test_no_region_gives_an_empty_frame(left, top, width, height):
     options = CameraOptions(region=(left, top, 0.02, 1 - top))
-    frame = arranged(Frame(scene(width, height), 0), options)
+    frame = Frame(scene(width, height), 0).arranged(options)
     assert frame.image.size and frame.image.shape[1::-1] == frame.region[2:]

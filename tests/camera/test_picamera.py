@@ -6,7 +6,8 @@ import pytest
 
 from edgeface.errors import EdgefaceError
 from tests.brokers import wait_until
-from tests.camera.fakes import RED, noisy, shows_the_scene
+from tests.camera.fakes import MODULE_2, MODULE_3, RED, Picamera2, noisy, shows_the_scene
+from tests.camera.servers import becomes, says
 
 
 def test_both_streams_are_bgr_without_padding(hardware, start_camera):
@@ -87,3 +88,78 @@ def test_without_picamera2_the_error_says_what_to_install(start_camera, monkeypa
     monkeypatch.setitem(sys.modules, "picamera2", None)
     with pytest.raises(EdgefaceError, match="apt install python3-picamera2"):
         start_camera()
+
+
+@pytest.mark.parametrize(
+    ("modes", "options", "mode", "size"),
+    [
+        (MODULE_2, {}, (1640, 1232), (1280, 962)),
+        (MODULE_3, {}, (2304, 1296), (1280, 720)),
+        (MODULE_2, {"width_px": 640, "height_px": 360}, (1640, 1232), (640, 360)),
+        (MODULE_2, {"width_px": 1920}, (3280, 2464), (1920, 1442)),
+    ],
+)
+def test_the_sensors_whole_view_is_used(hardware, start_camera, modes, options, mode, size):
+    hardware.modes = modes
+    assert start_camera(**options).newest(30).size == size
+    assert hardware.sensor == {"output_size": mode, "bit_depth": 10}
+
+
+@pytest.mark.parametrize(("fault", "words"), [("plugged", "absent"), ("busy", "Another program")])
+def test_waiting_for_the_camera_leaks_nothing(hardware, start_camera, fault, words):
+    setattr(hardware, fault, fault == "busy")
+    camera = start_camera()
+    says(camera, words)
+    wait_until(lambda: len(hardware.tunings) > 3)
+    setattr(hardware, fault, fault != "busy")
+    becomes(camera, "ok")
+    assert hardware.leaked == 0
+
+
+@pytest.mark.parametrize("fault", ["cannot be opened", "loaded late"])
+def test_what_cannot_succeed_here_asks_for_a_restart(
+    hardware, start_camera, monkeypatch, tmp_path, fault
+):
+    monkeypatch.setattr("edgeface.camera.live.RESTART_AFTER_S", 0.5)
+    hardware.broken, hardware.plugged = True, fault == "cannot be opened"
+    camera = start_camera()
+    if not hardware.plugged:
+        (tmp_path / "video4linux/video0").mkdir(parents=True)
+    wait_until(lambda: camera.stuck)
+    assert fault in camera.problem and hardware.leaked <= 1
+
+
+def test_the_tuning_file_is_set_before_libcamera_starts(
+    hardware, start_camera, monkeypatch, tmp_path
+):
+    monkeypatch.setattr("edgeface.camera.picamera.TUNING_FOLDER", tmp_path)
+    with pytest.raises(EdgefaceError, match="vc4"):
+        start_camera(tuning_file="imx219_noir.json")
+    (tmp_path / "vc4").mkdir()
+    (tmp_path / "vc4/imx219_noir.json").write_text("{}")
+    assert start_camera(tuning_file="imx219_noir.json").newest(30)
+    assert hardware.tunings[0] == str(tmp_path / "vc4/imx219_noir.json")
+
+
+def test_an_old_picamera2_is_refused(start_camera, monkeypatch):
+    monkeypatch.delattr(Picamera2, "cancel_all_and_flush")
+    with pytest.raises(EdgefaceError, match=r"0\.3\.20"):
+        start_camera()
+
+
+def test_picamera2s_chatter_stays_out_of_the_journal(start_camera, caplog):
+    caplog.set_level("INFO")
+    assert start_camera().newest(30)
+    assert not caplog.text
+
+
+def test_a_bug_is_called_ours_and_traced_once_without_its_text(hardware, start_camera, caplog):
+    def faulty(_):
+        raise TypeError(secret)
+
+    hardware.picture, secret = faulty, "hunter2"
+    camera = start_camera()
+    says(camera, "bug in edgeface")
+    wait_until(lambda: len(hardware.tunings) > 6)
+    assert camera.down and "cable" not in camera.problem
+    assert caplog.text.count("Traceback") == 1 and secret not in caplog.text

@@ -1,3 +1,4 @@
+import subprocess
 import time
 
 import cv2
@@ -6,8 +7,9 @@ import pytest
 from PIL import Image
 
 from edgeface.errors import EdgefaceError
+from edgeface.vision.video import video_frames
 from tests.brokers import wait_until
-from tests.camera.fakes import scene, shows_the_scene
+from tests.camera.fakes import jpeg, noisy, scene, shows_the_scene
 
 
 def played(camera):
@@ -37,7 +39,7 @@ def test_a_video_plays_in_real_time_to_its_last_frame(tmp_path, start_camera):
 def test_a_slow_reader_gets_only_the_newest_frame(tmp_path, start_camera):
     video = write_video(tmp_path / "clip.avi", [np.zeros_like(scene())] * 5 + [scene()], 50)
     camera = start_camera(video)
-    wait_until(lambda: camera.latest() and camera.latest().image.any())
+    wait_until(lambda: camera.latest() and shows_the_scene(camera.latest().image))
     assert not camera.ended
     assert [shows_the_scene(frame.image) for frame in played(camera)] == [True]
 
@@ -93,3 +95,19 @@ def test_a_mistyped_url_is_not_quoted(start_camera):
     with pytest.raises(EdgefaceError, match="rtsp://") as error:
         start_camera("rstp://admin:hunter2@127.0.0.1/door")
     assert "hunter2" not in str(error.value)
+
+
+def test_a_partial_jpeg_in_a_video_is_passed_over(tmp_path, start_camera):
+    whole, other = jpeg(noisy(scene())), jpeg(noisy(scene()[::-1]))
+    cut = other[: len(other) // 5] + b"\xff\xd9"
+    (tmp_path / "clip.mjpeg").write_bytes(whole * 5 + cut * 20 + whole)
+    frames = played(start_camera(tmp_path / "clip.mjpeg"))
+    assert 1 <= len(frames) <= 6 and all(shows_the_scene(frame.image) for frame in frames)
+
+
+def test_a_phones_video_is_turned_upright(ffmpeg, tmp_path, start_camera):
+    write_video(tmp_path / "flat.avi", [np.rot90(scene(240, 320), -1).copy()] * 3, 20)
+    for step in ("flat.avi flat.mp4", "flat.mp4 -c copy -metadata:s:v rotate=90 phone.mp4"):
+        subprocess.run(f"ffmpeg -v error -i {step}".split(), cwd=tmp_path, check=True)
+    shown = played(start_camera(tmp_path / "phone.mp4"))[-1].image
+    assert np.allclose(shown, next(video_frames(tmp_path / "phone.mp4"))[1], atol=60)
