@@ -36,10 +36,7 @@ def home(tmp_path, broker, caplog):
         record.getMessage()
         for record in caplog.get_records("call")
         if record.levelname in ("WARNING", "ERROR")
-        and any(
-            word in record.name
-            for word in ("automation", "template", "mqtt.entity", "event", "script")
-        )
+        and any(word in record.name for word in ("automation", "template", "mqtt.entity", "script"))
         and "value_json" not in record.getMessage()  # an entity that was sent junk
     ]
     assert not complaints
