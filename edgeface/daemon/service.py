@@ -191,7 +191,8 @@ class Service:
             systemd.stopping()
             self._loop.close()
             self._health.report(time.monotonic())
-            stuck = camera.stuck
+            if stuck := camera.stuck:
+                logger.error("Only a new process can use the camera. %s", camera.problem)
         counts = self._announcer.counts
         logger.info("Stopped after %(accepts)d accepts and %(rejects)d rejects.", counts)
         return int(stuck)
