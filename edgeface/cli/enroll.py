@@ -80,7 +80,7 @@ def report(enrolments: Iterable["Enrolment"]) -> None:
 
 
 def _camera_frames(settings: "Settings") -> Generator[tuple[float, "Image"], None, None]:
-    from edgeface.camera.frames import frames_for
+    from edgeface.camera.camera import frames_for
     from edgeface.camera.socket import open_shared_camera
 
     with open_shared_camera(settings, settings.state_dir, settings.device) as camera:
