@@ -13,6 +13,7 @@ from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 
 from edgeface.console import SETUP_FILE
+from edgeface.console.certificate import renew_own_certificate
 from edgeface.console.setup import read_setup
 from edgeface.errors import EdgefaceError, needs_extra
 from edgeface.settings import Settings
@@ -53,11 +54,11 @@ def _serve(settings: Settings) -> Iterator[str | None]:
             try:
                 with needs_extra("console"):
                     from edgeface.console.server import Server
-                    from edgeface.console.wiring import wire
                 if setup := read_setup(settings.state_dir):
+                    renew_own_certificate(settings.state_dir, setup)
                     files += filter(None, (setup.certificate, setup.key))
                     seen += _stamps(files[1:])
-                    serving.enter_context(closing(Server(setup, wire(settings))))
+                    serving.enter_context(closing(Server(setup, settings)))
                     logger.info("The console is at %s", setup.address)
             except (EdgefaceError, OSError) as error:
                 problem = str(error)

@@ -1,67 +1,125 @@
-"""The Decisions page, and the parts of pages that follow the log."""
+"""The Decisions page, and giving a person the unknown badge of a refused claim."""
 
-from dataclasses import replace
-from datetime import datetime
+from collections.abc import Sequence
+from contextlib import suppress
+from datetime import date, datetime, time
+from functools import cache
 
-from flask import Blueprint, render_template, request
-from flask.typing import ResponseReturnValue
-
+from edgeface.camera.frame import CameraError
+from edgeface.camera.socket import read_badge
+from edgeface.console.backend import Backend
+from edgeface.console.page import Body, Page, Refusal, in_worker
 from edgeface.console.plot import plot
-from edgeface.console.wiring import door
 from edgeface.decision.reasons import IN_WORDS
+from edgeface.decision.records import Reason
+from edgeface.gallery.changes import as_text, why_not_allowed
 from edgeface.gallery.log import Entry, LogFilter
 
-MOST_SHOWN = 50
-
-pages = Blueprint("decisions", __name__, url_prefix="/decisions")
-
-
-@pages.get("")
-def page() -> str:
-    person = door().recognizer.roster.by_id(request.args.get("person", ""))
-    entries = newest(MOST_SHOWN, _filters())
-    return render_template("decisions.html", entries=entries, plot=plot(entries), person=person)
+PAGE_SIZE = 50
+MOST_BADGES = 10  # looked up for one page
+MOST_CHOICES = 12
 
 
-@pages.get("/recent")
-def recent() -> ResponseReturnValue:
-    if request.args.get("have") == stamp(newest(1, _filters())):
-        return "", 204
-    entries = newest(MOST_SHOWN, _filters())
-    return render_template("recent.html", entries=entries, plot=plot(entries))
+def explained(backend: Backend, entries: Sequence[Entry]) -> list[Entry]:
+    """Each with `why` in words, and with its unknown `badge` while the daemon remembers that."""
+    unknown = [each["id"] for each in entries if each["reason"] == Reason.NOT_ENROLLED]
+    roster, badges = backend.roster(), {}
+    with suppress(CameraError):
+        badges = {each: read_badge(backend.socket, each) for each in unknown[:MOST_BADGES]}
+
+    @cache
+    def last_change(person_id: str) -> datetime | None:
+        changes = backend.gallery.history(person_id, limit=1)
+        return datetime.fromisoformat(changes[-1].time) if changes else None
+
+    def why(entry: Entry) -> str | None:
+        """Today's rights explain an old refusal only if they have not changed since."""
+        if entry["reason"] == Reason.NOT_ALLOWED and (person := roster.by_id(entry["about_id"])):
+            then, changed = datetime.fromisoformat(entry["time"]), last_change(person.id)
+            if changed is None or changed <= then:
+                return why_not_allowed(person, then, True, entry["device"])
+        return None
+
+    def badge(entry: Entry) -> str | None:
+        number = badges.get(entry["id"])
+        return None if not number or roster.by_badge(number) else number
+
+    return [
+        each
+        | {"why": why(each) or IN_WORDS.get(each["reason"], each["reason"]), "badge": badge(each)}
+        for each in entries
+    ]
 
 
-@pages.get("/last")
-def last() -> ResponseReturnValue:
-    entries = newest(1)
-    if request.args.get("have") == stamp(entries):
-        return "", 204
-    return render_template("last.html", entries=entries)
+def choices(page: Page, first: str | None = None) -> dict[str, object]:
+    """For the part of a page that asks whose something is. `first` is the likeliest id."""
+    roster, query = page.backend.roster(), page.query("q")
+    found = roster.search(query) if query else list(roster)
+    found = sorted(found, key=lambda person: person.id != first)
+    return {"people": found[:MOST_CHOICES], "more": len(found) > MOST_CHOICES, "query": query}
 
 
-def newest(count: int, filters: LogFilter | None = None) -> list[Entry]:
-    """This door's decisions, the newest first."""
-    filters = replace(filters or LogFilter(), device=door().device, limit=count)
-    return [*door().log.read(filters, door().recognizer.roster)][::-1][:count]
+class DecisionsPage(Page):
+    section = "decisions"
+
+    @in_worker
+    def get(self) -> Body:
+        backend, roster = self.backend, self.backend.roster()
+        asked = {name: self.query(name) for name in ("person", "outcome", "reason", "door", "day")}
+        filters = LogFilter(
+            person_id=asked["person"] or None,
+            decision=asked["outcome"] or None,
+            reason=asked["reason"] or None,
+            device=asked["door"] or None,
+            until=_end_of(asked["day"]),
+            before=self.query("before") or None,
+        )
+        found = backend.log.page(filters, roster, size=PAGE_SIZE)
+        entries = explained(backend, found.entries)
+        return self.show_current(
+            "decisions.html",
+            "decisions_now.html",
+            entries=entries,
+            older=found.older,
+            plot=plot(entries),
+            asked=asked,
+            person=roster.by_id(asked["person"]),
+            doors=(doors := backend.log.devices()),
+            doors_to_choose=[("", "All doors"), *zip(doors, doors, strict=True)],
+            reasons=[
+                ("", "Any"),
+                *((each, each.replace("_", " ").capitalize()) for each in Reason),
+            ],
+        )
 
 
-@pages.app_template_global()
-def stamp(entries: list[Entry]) -> str:
-    """Changes with a new decision, and with the gallery, since the names come from there."""
-    return f"{entries[0]['id'] if entries else ''}.{door().recognizer.snapshot.revision}"
+def _end_of(day: str) -> datetime | None:
+    try:
+        return datetime.combine(date.fromisoformat(day), time.max).astimezone() if day else None
+    except (ValueError, OverflowError):
+        raise Refusal(400, "No such day", "Write the day like 2027-03-31.") from None
 
 
-@pages.app_template_filter()
-def in_words(reason: str) -> str:
-    return IN_WORDS.get(reason, reason)  # type: ignore[call-overload]
+class BadgePage(Page):
+    """The number comes over the daemon's socket, and is in no address, log or journal."""
 
+    section = "decisions"
 
-@pages.app_template_filter()
-def local_time(moment: str) -> str:
-    local = datetime.fromisoformat(moment).astimezone()
-    return f"{local.day} {local:%b %H:%M:%S}"
+    @in_worker
+    def get(self, decision_id: str) -> Body:
+        self.backend.gallery.require_editable()
+        return self.show("badge.html", badge=self._badge(decision_id), **choices(self))
 
+    @in_worker
+    def post(self, decision_id: str) -> Body:
+        person = self.person(self.form("person"))
+        badges = tuple(dict.fromkeys((*person.badges, self._badge(decision_id))))
+        self.backend.gallery.update_by_id(person.id, {"badges": badges}, seen=as_text(person))
+        self.tell("The badge is now theirs.")
+        return self.go_to(f"/people/{person.id}")
 
-def _filters() -> LogFilter:
-    asked = request.args
-    return LogFilter(person_id=asked.get("person") or None, decision=asked.get("outcome") or None)
+    def _badge(self, decision_id: str) -> str:
+        if badge := read_badge(self.backend.socket, decision_id):
+            return badge
+        text = "The door remembers only the last few unknown badges. Show it to the reader again."
+        raise Refusal(404, "That badge is forgotten", text)

@@ -1,91 +1,70 @@
-"""What every request has to pass, and signing in and out."""
+"""Who is signed in, and the limit on guesses at the password. All of it ends with the server."""
 
-import logging
-from hmac import compare_digest
+import secrets
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from threading import Lock
 
-from flask import Flask, abort, g, redirect, render_template, request, url_for
-from flask.typing import ResponseReturnValue
-
-from edgeface.console.hosts import is_own
-from edgeface.console.limits import REACHED_AT
-from edgeface.console.passwords import is_password
-from edgeface.console.sessions import Sessions
-from edgeface.console.setup import Setup
-from edgeface.console.throttle import WINDOW_S, Throttle
-
-logger = logging.getLogger(__name__)
+LIFETIME_S = 12 * 3600
+MOST_SESSIONS = 50
+WINDOW_S = 60
+PER_ADDRESS = 5
+IN_ALL = 20
 
 
-class Guard:
-    """A route is closed unless it is the sign-in page, so a new one cannot be left open."""
-
-    def __init__(self, setup: Setup, sessions: Sessions) -> None:
-        self._setup = setup
-        self._sessions = sessions
-        self._throttle = Throttle()
-
-    def protect(self, app: Flask) -> None:
-        app.before_request(self._admit)
-        app.add_url_rule("/sign-in", "sign_in", self._sign_in, methods=["GET", "POST"])
-        app.add_url_rule("/sign-out", "sign_out", self._sign_out, methods=["POST"])
-
-    def _admit(self) -> ResponseReturnValue | None:
-        host, names = request.headers.get("Host", ""), (self._setup.host, *self._setup.host_names)
-        if not is_own(host, request.environ.get(REACHED_AT, ""), names):
-            abort(
-                400,
-                "The console does not answer to this name. Use the device's IP address, "
-                "or add the name with: edgeface console enable --host-name NAME",
-            )
-        if _is_from_elsewhere(host):
-            abort(403, "The console takes no requests from other sites.")
-        g.session = self._sessions.find(request.headers.get("Cookie", ""))
-        if request.endpoint == "sign_in":
-            return None
-        if not g.session:
-            return redirect(url_for("sign_in"), 303)
-        if request.method not in ("GET", "HEAD"):
-            token = request.form.get("token", "")
-            if not compare_digest(token.encode(), g.session.form_token.encode()):
-                abort(403, "That form is from an earlier session. Reload the page and try again.")
-        return None
-
-    def _sign_in(self) -> ResponseReturnValue:
-        if request.method != "POST":
-            return redirect(url_for("live.page")) if g.session else render_template("sign_in.html")
-        address = request.remote_addr or ""
-        if not self._throttle.admit(address):
-            page = render_template("sign_in.html", error="Too many attempts. Wait a minute.")
-            return page, 429, {"Retry-After": str(WINDOW_S)}
-        if not is_password(self._setup.password_hash, request.form.get("password", "")):
-            logger.warning("Console: a wrong password from %s.", address)
-            return render_template("sign_in.html", error="That is not the password."), 401
-        self._throttle.forgive(address)
-        logger.info("Console: a sign-in from %s.", address)
-        if g.session:
-            self._sessions.end(g.session)
-        response = redirect(url_for("live.page"), 303)
-        response.set_cookie(
-            self._sessions.cookie,
-            self._sessions.begin().id,
-            httponly=True,
-            samesite="Strict",
-            secure=request.is_secure or request.headers.get("Origin", "").startswith("https:"),
-        )
-        return response
-
-    def _sign_out(self) -> ResponseReturnValue:
-        self._sessions.end(g.session)
-        response = redirect(url_for("sign_in"), 303)
-        response.delete_cookie(self._sessions.cookie)
-        return response
+@dataclass(eq=False)
+class Session:
+    ends: float  # monotonic seconds
+    id: str = field(default_factory=secrets.token_urlsafe, repr=False)
+    form_token: str = field(default_factory=secrets.token_urlsafe, repr=False)
+    notices: list[tuple[str, str]] = field(default_factory=list)  # kind and text, each shown once
 
 
-def _is_from_elsewhere(host: str) -> bool:
-    """Another site may link to a page, and do nothing else."""
-    origin = request.headers.get("Origin")
-    if origin is not None and origin.partition("://")[2].lower() != host.lower():
-        return True
-    follows_link = request.method == "GET" and request.headers.get("Sec-Fetch-Dest") == "document"
-    site = request.headers.get("Sec-Fetch-Site", "none")
-    return site not in ("same-origin", "none") and not follows_link
+class Sessions:
+    def __init__(self, port: int, clock: Callable[[], float] = time.monotonic) -> None:
+        self.cookie = f"edgeface-{port}"  # browsers share cookies between a host's ports
+        self._clock = clock
+        self._open: dict[str, Session] = {}
+        self._changing = Lock()
+
+    def begin(self) -> Session:
+        session = Session(self._clock() + LIFETIME_S)
+        with self._changing:
+            if len(self._open) >= MOST_SESSIONS:
+                del self._open[next(iter(self._open))]
+            self._open[session.id] = session
+        return session
+
+    def find(self, session_id: str) -> Session | None:
+        session = self._open.get(session_id)
+        return session if session and self._clock() < session.ends else None
+
+    def end(self, session: Session) -> None:
+        with self._changing:
+            self._open.pop(session.id, None)
+
+
+class Throttle:
+    """An attempt counts before it is checked, so that guessing in parallel gains nothing."""
+
+    def __init__(self, clock: Callable[[], float] = time.monotonic) -> None:
+        self._clock = clock
+        self._attempts: list[tuple[float, str]] = []
+        self._lock = Lock()
+
+    def admit(self, address: str) -> bool:
+        with self._lock:
+            now = self._clock()
+            self._attempts = [each for each in self._attempts if now - each[0] < WINDOW_S]
+            theirs = sum(source == address for _, source in self._attempts)
+            if theirs >= PER_ADDRESS or len(self._attempts) >= IN_ALL:
+                return False
+            self._attempts.append((now, address))
+            return True
+
+    def forgive(self, address: str) -> None:
+        """Take back the newest attempt, which was right. Another's may share the address."""
+        with self._lock:
+            for attempt in [each for each in self._attempts if each[1] == address][-1:]:
+                self._attempts.remove(attempt)

@@ -44,6 +44,10 @@ def is_own(header: str, reached_at: str, extra: Collection[str]) -> bool:
     return parts.hostname.removesuffix(".") in {*LOOPBACK, reached_at, own, *local, *extra}
 
 
+def is_loopback(host: str) -> bool:
+    return host in LOOPBACK or re.fullmatch(r"127(\.\d+){3}", host) is not None
+
+
 def is_everywhere(host: str) -> bool:
     return host in ("0.0.0.0", "::")
 

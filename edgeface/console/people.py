@@ -1,117 +1,199 @@
 """The People pages."""
 
-from flask import Blueprint, Response, abort, redirect, render_template, request, url_for
-from flask.typing import ResponseReturnValue
+from datetime import UTC, datetime
+from typing import Any, cast
 
-from edgeface.console.pictures import jpeg
-from edgeface.console.wiring import door
+from edgeface.console.decisions import explained
+from edgeface.console.page import Body, Page, Refusal, in_worker
+from edgeface.decision.access import local_time
 from edgeface.errors import EdgefaceError
-from edgeface.gallery.changes import Changes, as_text, changed
-from edgeface.gallery.dates import parse_date
-from edgeface.gallery.hours import parse_hours
-from edgeface.gallery.people import Person, Roster, name_key
-from edgeface.recognizer.crops import stored_crop
+from edgeface.gallery.changes import Changes, as_text, takes_access_away, why_not_allowed
+from edgeface.gallery.clock import clock_is_set
+from edgeface.gallery.log import LogFilter
+from edgeface.gallery.people import Person
+from edgeface.recognizer.crops import thumbnail
+from edgeface.site.status import confirmation, read_status
 
-MOST_LISTED = 50
-_DONE = {
-    "saved": "Saved.",
-    "enabled": "Enabled.",
-    "disabled": "Disabled.",
-    "dropped": "The face is dropped.",
-    "erased": "The person and their faces are erased.",
+PAGE_SIZE = 50
+MOST_REFUSALS = 5
+MOST_CHANGES = 20
+FIELDS = ("name", "member_id", "badges", "start", "end", "hours", "doors")
+STANDINGS = {
+    "disabled": "Disabled",
+    "expired": "Expired",
+    "early": "Not started",
+    "faceless": "No face",
 }
 
-pages = Blueprint("people", __name__, url_prefix="/people")
+
+def standing(person: Person, now: datetime) -> str | None:
+    """What keeps them out at every hour, if anything does. `now` is local and naive."""
+    access = person.access
+    if not access.enabled:
+        return "disabled"
+    if now >= access.expiry:
+        return "expired"
+    if now < access.first_moment:
+        return "early"
+    return None if person.faces else "faceless"
 
 
-@pages.context_processor
-def _notice() -> dict[str, str | None]:
-    return {"notice": _DONE.get(request.args.get("done", ""))}
+class _AboutPeople(Page):
+    section = "people"
+
+    def show(self, template: str, **values: Any) -> str:
+        return super().show(template, standings=STANDINGS, **values)
+
+    def site(self) -> dict[str, Any]:
+        """Where edits must be made if not here, and the doors that lack the latest ones."""
+        gallery = self.backend.gallery
+        status = read_status(gallery)
+        doors = status["doors"] if status and status["role"] == "source" else []
+        behind = [door["device"] for door in doors if door["state"] in ("behind", "invited")]
+        return {"following": gallery.following(), "behind": behind}
+
+    def took_access_away(self) -> None:
+        self.tell(confirmation(self.backend.gallery), "")
+
+    def their_face(self, person_id: str, face_id: str) -> str:
+        if all(face.id != face_id for face in self.backend.gallery.face_records(person_id)):
+            raise Refusal(404, "Not found", "That face is no longer in the gallery.")
+        return face_id
 
 
-@pages.get("")
-def page() -> str:
-    recognizer, query = door().recognizer, request.args.get("q", "")
-    roster = recognizer.refresh().roster
-    wanted, holder = name_key(query), roster.by_badge(query)
-    found = [each for each in roster if each is holder or wanted in name_key(each.name)]
-    listed = [(as_text(each), recognizer.gallery.face_ids(each.id)) for each in found[:MOST_LISTED]]
-    return render_template(
-        "people.html", listed=listed, found=len(found), enrolled=len(roster), query=query
-    )
+class PeoplePage(_AboutPeople):
+    @in_worker
+    def get(self) -> Body:
+        roster, query, only = self.backend.roster(), self.query("q"), self.query("only")
+        now = local_time(datetime.now(UTC)).replace(tzinfo=None)
+        found = roster.search(query) if query else list(roster)
+        if only:
+            found = [each for each in found if (standing(each, now) or "active") == only]
+        pages = max(-(-len(found) // PAGE_SIZE), 1)
+        asked = self.query("page")[:9]
+        number = min(max(int(asked) if asked.isdecimal() else 1, 1), pages)
+        listed = [
+            (as_text(each), standing(each, now), self.backend.gallery.face_ids(each.id)[:1])
+            for each in found[(number - 1) * PAGE_SIZE : number * PAGE_SIZE]
+        ]
+        return self.show(
+            "people.html",
+            listed=listed,
+            found=len(found),
+            enrolled=len(roster),
+            query=query,
+            only=only,
+            number=number,
+            pages=pages,
+            **self.site(),
+        )
 
 
-@pages.get("/<person_id>")
-def person(person_id: str) -> str:
-    return _person_page(_find(person_id))
+class PersonPage(_AboutPeople):
+    @in_worker
+    def get(self, person_id: str) -> Body:
+        return self._draw(person_id, {}, {})
+
+    @in_worker
+    def post(self, person_id: str) -> Body:
+        """Only what was edited changes. Disabling holds even if the edits with it are refused."""
+        gallery, action = self.backend.gallery, self.form("action")
+        seen = {name: self.get_body_argument(f"seen_{name}", "", False) for name in FIELDS}
+        typed = self._typed().items()
+        edits = {name: text for name, text in typed if text.replace("\n", "; ") != seen[name]}
+        first = last = self.person(person_id)
+        if action == "disable":
+            _, last = gallery.update_by_id(person_id, {"enabled": False})
+            self.tell("Disabled.")
+        failure = None
+        try:
+            if edits:
+                _, last = gallery.update_by_id(person_id, cast(Changes, edits), seen=seen)
+            if edits or action not in ("enable", "disable"):
+                self.tell("Saved." if edits else "Nothing was changed.")
+            if action == "enable":
+                _, last = gallery.update_by_id(person_id, {"enabled": True})
+                self.tell("Enabled.")
+        except EdgefaceError as error:
+            failure = str(error)
+        if takes_access_away(first, last):
+            self.took_access_away()
+        if not failure:
+            return self.go_to(f"/people/{person_id}")
+        self.set_status(422)
+        return self._draw(person_id, edits, seen, failure)
+
+    def _typed(self) -> dict[str, str]:
+        """A field that was not sent was not edited."""
+        typed = {name: self.form(name) for name in FIELDS if name in self.request.body_arguments}
+        for name in typed.keys() & {"start", "end"}:
+            typed[name] = f"{typed[name]} {self.form(f'{name}_time')}".rstrip()
+        if "badges" in typed:
+            lines = (line.strip() for line in typed["badges"].splitlines())
+            typed["badges"] = "\n".join(filter(None, lines))
+        return typed
+
+    def _draw(
+        self, person_id: str, edits: dict[str, str], seen: dict[str, str], failure: str = ""
+    ) -> str:
+        backend, now = self.backend, datetime.now(UTC)
+        person = self.person(person_id)
+        stored = as_text(person)
+        # An edit of what has changed meanwhile is not put back, or a second Save would undo that.
+        overtaken = {name: text for name, text in edits.items() if stored[name] != seen[name]}
+        kept = {name: text for name, text in edits.items() if name not in overtaken}
+        refusals, log_failure = [], None
+        try:
+            refused = LogFilter(person_id=person_id, decision="reject")
+            found = backend.log.page(refused, backend.roster(), size=MOST_REFUSALS)
+            refusals = explained(backend, found.entries)
+        except EdgefaceError as error:  # a damaged log must not stand in the way of a revocation
+            log_failure = str(error)
+        return self.show(
+            "person.html",
+            person=person,
+            standing=standing(person, local_time(now).replace(tzinfo=None)),
+            kept_out=why_not_allowed(person, now, clock_is_set(), backend.device),
+            stored={name: stored[name] for name in FIELDS},
+            fields=stored | {"badges": "\n".join(person.badges)} | kept,
+            overtaken=overtaken,
+            failure=failure,
+            zone=local_time(now).tzname(),
+            faces=backend.gallery.face_records(person_id),
+            history=backend.gallery.history(person_id, limit=MOST_CHANGES)[::-1],
+            refusals=refusals,
+            log_failure=log_failure,
+            **self.site(),
+        )
 
 
-@pages.post("/<person_id>")
-def save(person_id: str) -> ResponseReturnValue:
-    form = request.form
-    try:
-        changes: Changes = {
-            "name": form["name"],
-            "badges": [line for line in form["badges"].splitlines() if line.strip()],
-            "start": parse_date(form["start"]),
-            "end": parse_date(form["end"]),
-            "hours": parse_hours(form["hours"]),
-        }
-        return _change(person_id, changes, "saved")
-    except EdgefaceError as error:
-        return _person_page(_find(person_id), form.to_dict(), str(error)), 422
+class Erase(_AboutPeople):
+    @in_worker
+    def post(self, person_id: str) -> Body:
+        self.backend.gallery.remove_by_id(person_id)
+        self.tell("The person and their faces are erased.")
+        self.took_access_away()
+        return self.go_to("/people")
 
 
-@pages.post("/<person_id>/enable")
-def enable(person_id: str) -> ResponseReturnValue:
-    return _change(person_id, {"enabled": True}, "enabled")
+class FacePicture(_AboutPeople):
+    @in_worker
+    def get(self, person_id: str, face_id: str) -> Body:
+        return self.jpeg(thumbnail(self.backend.gallery.face(self.their_face(person_id, face_id))))
 
 
-@pages.post("/<person_id>/disable")
-def disable(person_id: str) -> ResponseReturnValue:
-    return _change(person_id, {"enabled": False}, "disabled")
+class DropFace(_AboutPeople):
+    @in_worker
+    def post(self, person_id: str, face_id: str) -> Body:
+        self.backend.gallery.remove_face(self.their_face(person_id, face_id))
+        self.tell("The face is dropped.")
+        self.took_access_away()
+        return self.go_to(f"/people/{person_id}")
 
 
-@pages.post("/<person_id>/erase")
-def erase(person_id: str) -> ResponseReturnValue:
-    door().recognizer.gallery.remove(_find(person_id).name)
-    return redirect(url_for(".page", done="erased"), 303)
-
-
-@pages.get("/<person_id>/faces/<int:face_id>.jpg")
-def face(person_id: str, face_id: int) -> Response:
-    stored = door().recognizer.gallery.face(_theirs(person_id, face_id))
-    return Response(jpeg(stored_crop(stored)), mimetype="image/jpeg")
-
-
-@pages.post("/<person_id>/faces/<int:face_id>/drop")
-def drop_face(person_id: str, face_id: int) -> ResponseReturnValue:
-    door().recognizer.gallery.remove_face(_theirs(person_id, face_id))
-    return redirect(url_for(".person", person_id=person_id, done="dropped"), 303)
-
-
-def _person_page(
-    person: Person, typed: dict[str, str] | None = None, error: str | None = None
-) -> str:
-    fields = as_text(person) | {"badges": "\n".join(person.badges)} | (typed or {})
-    faces = door().recognizer.gallery.face_ids(person.id)
-    return render_template("person.html", person=person, fields=fields, faces=faces, error=error)
-
-
-def _change(person_id: str, changes: Changes, done: str) -> ResponseReturnValue:
-    door().recognizer.gallery.edit(lambda roster: [changed(_among(roster, person_id), changes)])
-    return redirect(url_for(".person", person_id=person_id, done=done), 303)
-
-
-def _find(person_id: str) -> Person:
-    return _among(door().recognizer.refresh().roster, person_id)
-
-
-def _among(roster: Roster, person_id: str) -> Person:
-    return roster.by_id(person_id) or abort(404, "That person is not in the gallery.")
-
-
-def _theirs(person_id: str, face_id: int) -> int:
-    if face_id not in door().recognizer.gallery.face_ids(person_id):
-        abort(404, "That face is not in the gallery.")
-    return face_id
+class ForgetLearned(_AboutPeople):
+    @in_worker
+    def post(self, person_id: str) -> Body:
+        self.backend.gallery.forget_learned(person_id)
+        self.tell("What this door had learned about them is forgotten.")
+        return self.go_to(f"/people/{person_id}")

@@ -1,45 +1,85 @@
-"""The HTTP server.
+"""The HTTP server and its routes.
 
 One event loop does all reading, writing and TLS, and a worker gets a request only once it is
-whole. So a stalled client holds a socket and never a thread, and an idle server never wakes.
+whole. So a stalled client holds a socket and never a thread.
 """
 
 import asyncio
-import io
 import logging
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any
+from typing import Any, cast
 
-from tornado import httputil
 from tornado.httpserver import HTTPServer
+from tornado.httputil import HTTPServerRequest, parse_cookie
 from tornado.iostream import IOStream
 from tornado.netutil import bind_sockets
-from tornado.wsgi import WSGIContainer
+from tornado.web import Application
 
-from edgeface.console.app import create_app
+from edgeface.console import decisions, enrolling, health, live, people, signing_in, visits
+from edgeface.console.backend import Backend
+from edgeface.console.guard import Sessions, Throttle
 from edgeface.console.hosts import with_port
-from edgeface.console.limits import MOST_BODY_BYTES, MOST_STRANGER_BYTES, REACHED_AT
-from edgeface.console.sessions import Sessions
 from edgeface.console.setup import Setup
-from edgeface.console.wiring import Wiring
 from edgeface.errors import EdgefaceError
+from edgeface.faults import FaultState
+from edgeface.settings import Settings
 
 WORKERS = 6
 MOST_CONNECTIONS = 64
+MOST_STRANGER_BYTES = 8192  # of a body that comes without a session
+MOST_BODY_BYTES = enrolling.MOST_UPLOAD_MB * 10**6 + 100_000  # with the form around the photos
 SILENCE_S = 30
 UPLOAD_S = 600
+ID = r"([\w-]{1,64})"
+
+
+def routes(backend: Backend) -> list[Any]:
+    desk = enrolling.Desk()
+    with_desk = {"desk": desk}
+    return [
+        ("/sign-in", signing_in.SignIn, {"throttle": Throttle()}),
+        ("/sign-out", signing_in.SignOut),
+        ("/console.js", signing_in.Script),
+        ("/", live.LivePage),
+        ("/live.jpg", live.LivePicture, {"screen": live.Screen(backend), "desk": desk}),
+        ("/people", people.PeoplePage),
+        (f"/people/{ID}", people.PersonPage),
+        (f"/people/{ID}/erase", people.Erase),
+        (f"/people/{ID}/forget-learned", people.ForgetLearned),
+        (f"/people/{ID}/faces/{ID}.jpg", people.FacePicture),
+        (f"/people/{ID}/faces/{ID}/drop", people.DropFace),
+        ("/enrol/photos", enrolling.FromPhotos, with_desk),
+        ("/enrol/camera", enrolling.FromCamera, with_desk),
+        (f"/enrol/review/{ID}", enrolling.ReviewPage, with_desk),
+        ("/visits", visits.VisitsPage),
+        (f"/visits/{ID}", visits.VisitPage, with_desk),
+        (f"/visits/{ID}.jpg", visits.VisitPicture),
+        (f"/visits/{ID}/delete", visits.DeleteVisit),
+        ("/decisions", decisions.DecisionsPage),
+        (f"/decisions/{ID}/badge", decisions.BadgePage),
+        ("/health", health.HealthPage, {"cache": health.HealthCache(backend)}),
+    ]
 
 
 class Server:
     """Serves from the moment that it is built, or raises."""
 
-    def __init__(self, setup: Setup, wiring: Wiring) -> None:
+    def __init__(self, setup: Setup, settings: Settings) -> None:
         for chatter in ("tornado.access", "tornado.general"):  # any client could fill the journal
             logging.getLogger(chatter).disabled = True
+        self.fault = FaultState("A page of the console")
         self._tls = setup.tls()
-        self._sessions = Sessions(setup.port)
-        self._app = create_app(setup, self._sessions, wiring)
+        backend = Backend(settings)
+        self._pages = _Pages(
+            routes(backend),
+            default_handler_class=signing_in.Missing,
+            setup=setup,
+            sessions=Sessions(setup.port),
+            backend=backend,
+            fault=self.fault,
+            connections={},
+        )
         try:
             # "::" means every address, as it does to other servers.
             self._sockets = bind_sockets(setup.port, None if setup.host == "::" else setup.host)
@@ -62,10 +102,9 @@ class Server:
             runner.run(self._serve())
 
     async def _serve(self) -> None:
-        workers = ThreadPoolExecutor(WORKERS, "console")
+        self._loop.set_default_executor(ThreadPoolExecutor(WORKERS, "console"))
         listener = _Listener(
-            _Container(self._app, workers),
-            sessions=self._sessions,
+            self._pages,
             ssl_options=self._tls,
             max_header_size=32_768,
             max_body_size=MOST_STRANGER_BYTES,
@@ -77,61 +116,30 @@ class Server:
         await self._stopping.wait()
         listener.stop()
         await listener.close_all_connections()
-        workers.shutdown(wait=False, cancel_futures=True)
+        # Cancelling a page that is still being made would put a traceback in the journal.
+        await asyncio.gather(
+            *asyncio.all_tasks() - {asyncio.current_task()}, return_exceptions=True
+        )
+
+
+class _Pages(Application):
+    def find_handler(self, request: HTTPServerRequest, **options: Any) -> Any:
+        """Called before the body is read. Only a session may send a large one."""
+        sessions, connection = self.settings["sessions"], cast(Any, request.connection)
+        if sessions.find(parse_cookie(request.headers.get("Cookie", "")).get(sessions.cookie)):
+            self.settings["connections"][connection.stream] = True
+            connection.set_max_body_size(MOST_BODY_BYTES)
+            connection.set_body_timeout(UPLOAD_S)
+        return super().find_handler(request, **options)
 
 
 class _Listener(HTTPServer):
-    def initialize(self, *arguments: Any, sessions: Sessions, **options: Any) -> None:  # type: ignore[override]
-        super().initialize(*arguments, **options)
-        self.sessions = sessions
-        self.signed_in: dict[IOStream, bool] = {}  # each connection, oldest first
-
     def handle_stream(self, stream: IOStream, address: Any) -> None:
         """When full, drop the oldest connection, strangers first, rather than refuse the new."""
-        self.signed_in = {old: known for old, known in self.signed_in.items() if not old.closed()}
-        if len(self.signed_in) >= MOST_CONNECTIONS:
-            min(self.signed_in, key=self.signed_in.__getitem__).close()
-        self.signed_in[stream] = False
+        signed_in = cast(_Pages, self.request_callback).settings["connections"]  # oldest first
+        for old in [old for old in signed_in if old.closed()]:
+            del signed_in[old]
+        if len(signed_in) >= MOST_CONNECTIONS:
+            min(signed_in, key=signed_in.get).close()
+        signed_in[stream] = False
         super().handle_stream(stream, address)
-
-    def start_request(self, server_conn: object, request_conn: Any) -> "_Arrival":
-        return _Arrival(self, request_conn)
-
-
-class _Arrival(httputil.HTTPMessageDelegate):
-    """Gathers one request in memory. Only a session may send a large one."""
-
-    def __init__(self, listener: _Listener, connection: Any) -> None:
-        self._listener = listener
-        self._connection = connection
-        self._body = io.BytesIO()
-
-    def headers_received(self, start_line: Any, headers: httputil.HTTPHeaders) -> None:
-        self._request = httputil.HTTPServerRequest(
-            connection=self._connection, start_line=start_line, headers=headers
-        )
-        if self._listener.sessions.find(headers.get("Cookie", "")):
-            self._listener.signed_in[self._connection.stream] = True
-            self._connection.set_max_body_size(MOST_BODY_BYTES)
-            self._connection.set_body_timeout(UPLOAD_S)
-
-    def data_received(self, chunk: bytes) -> None:
-        self._body.write(chunk)
-
-    def finish(self) -> None:
-        with self._body:
-            self._request.body = self._body.getvalue()
-        self._listener.request_callback(self._request)  # type: ignore[operator]
-
-    def on_connection_close(self) -> None:
-        self._body.close()
-
-
-class _Container(WSGIContainer):
-    def environ(self, request: Any) -> dict[str, Any]:
-        reached_at = ""
-        if channel := request.connection.stream.socket:
-            reached_at = channel.getsockname()[0]
-        environ = super().environ(request)
-        request.body = b""  # so that an upload goes when its answer does
-        return environ | {REACHED_AT: reached_at, "wsgi.input_terminated": True}

@@ -1,25 +1,30 @@
-"""The file in the state folder that turns the console on."""
+"""The file in the state folder that turns the console on: its address, password and TLS."""
 
+import hashlib
+import secrets
 import socket
 import ssl
 from pathlib import Path
 from typing import Literal
+from unicodedata import normalize
 
-from pydantic import ValidationError
+from pydantic import Field, ValidationError
 
 from edgeface.console import SETUP_FILE
 from edgeface.console.hosts import host_name, is_everywhere, with_port
 from edgeface.errors import EdgefaceError
-from edgeface.files import replacing
-from edgeface.gallery.private import keep_private, make_state_dir
+from edgeface.files import keep_private, replacing
 from edgeface.options import Options
+
+SHORTEST, LONGEST = 8, 256  # of a password
+ROUNDS = 600_000  # of PBKDF2, since scrypt would take 16 MB or more for each attempt
 
 
 class Setup(Options):
     version: Literal[1] = 1
     host: str
     port: int
-    password_hash: str
+    password_hash: str = Field(pattern=r"^pbkdf2:sha256:[1-9]\d{0,7}\$\w+\$[0-9a-f]{64}$")
     host_names: tuple[str, ...] = ()  # besides the device's own
     certificate: Path | None = None
     key: Path | None = None
@@ -61,6 +66,25 @@ def parse_listen(text: str) -> tuple[str, int]:
     return host_name(host), int(port)
 
 
+def hash_password(password: str) -> str:
+    if not SHORTEST <= len(password) <= LONGEST:
+        raise EdgefaceError(f"The password needs {SHORTEST} to {LONGEST} characters.")
+    if not normalize("NFKC", password).isprintable():
+        raise EdgefaceError("The password must be one line of UTF-8 text.")
+    salt = secrets.token_hex(16)
+    return f"pbkdf2:sha256:{ROUNDS}${salt}${_stretched(password, salt, ROUNDS)}"
+
+
+def is_password(password_hash: str, attempt: str) -> bool:
+    rounds, salt, digest = password_hash.rpartition(":")[2].split("$")
+    return secrets.compare_digest(digest, _stretched(attempt, salt, int(rounds)))
+
+
+def _stretched(password: str, salt: str, rounds: int) -> str:
+    text = normalize("NFKC", password).encode()
+    return hashlib.pbkdf2_hmac("sha256", text, salt.encode(), rounds).hex()
+
+
 def read_setup(state_dir: Path) -> Setup | None:
     file = state_dir / SETUP_FILE
     try:
@@ -74,7 +98,6 @@ def read_setup(state_dir: Path) -> Setup | None:
 
 
 def write_setup(state_dir: Path, setup: Setup) -> None:
-    make_state_dir(state_dir)
     with replacing(state_dir / SETUP_FILE) as draft:
         draft.write_text(setup.model_dump_json(indent=2) + "\n", encoding="utf-8")
         keep_private(draft)

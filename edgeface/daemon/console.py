@@ -34,7 +34,7 @@ class ConsoleSupervisor:
 
     def __init__(self, settings: Settings, device: str) -> None:
         defaults = {name: value for name, value in Settings() if name in _WITHHELD}
-        self._settings = settings.model_copy(update=defaults | {"device": device})
+        self.settings = settings.model_copy(update=defaults | {"device": device})
         self._fault = FaultState("Running the console")
         self._stopping = threading.Event()
         self._thread = threading.Thread(target=self._supervise, name="console", daemon=True)
@@ -63,8 +63,8 @@ class ConsoleSupervisor:
 
     def _is_wanted(self) -> bool:
         try:
-            setup = json.loads((self._settings.state_dir / SETUP_FILE).read_bytes())
-            return setup.get("device") in (None, self._settings.device)
+            setup = json.loads((self.settings.state_dir / SETUP_FILE).read_bytes())
+            return setup.get("device") in (None, self.settings.device)
         except FileNotFoundError:
             return False
         except (ValueError, AttributeError):
@@ -72,7 +72,7 @@ class ConsoleSupervisor:
 
     def _run_unless_another_does(self) -> None:
         """Of the daemons that share a state folder, the first serves."""
-        with (self._settings.state_dir / SETUP_FILE).with_suffix(".lock").open("a") as lock:
+        with (self.settings.state_dir / SETUP_FILE).with_suffix(".lock").open("a") as lock:
             try:
                 fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
             except BlockingIOError:
@@ -87,7 +87,7 @@ class ConsoleSupervisor:
             assert process.stdin and process.stdout
             try:
                 with suppress(BrokenPipeError):
-                    process.stdin.write(pickle.dumps(self._settings))
+                    process.stdin.write(pickle.dumps(self.settings))
                 if self._listen(process.stdout) and (status := process.wait(RETRY_S)):
                     how = f"signal {-status}" if status < 0 else f"status {status}"
                     raise EdgefaceError(f"The console ended with {how}, and is starting again.")
@@ -109,7 +109,3 @@ class ConsoleSupervisor:
             elif time.monotonic() - heard > HUNG_AFTER_S:
                 raise EdgefaceError("The console stopped answering, and is starting again.")
         return False
-
-
-def Console(parts):  # type: ignore  # MOVED
-    return ConsoleSupervisor(parts.settings, parts.device)

@@ -7,7 +7,15 @@ import pytest
 
 from edgeface.camera.frame import Frame
 from edgeface.camera.options import CameraOptions
-from edgeface.camera.socket import FrameServer, open_shared_camera, read_health, socket_path
+from edgeface.camera.socket import (
+    FrameServer,
+    open_shared_camera,
+    read_badge,
+    read_health,
+    read_seen,
+    socket_path,
+)
+from edgeface.decision.records import Observation, Reason, Scene
 from tests.brokers import wait_until
 from tests.camera.fakes import scene, shows_the_scene
 
@@ -38,6 +46,17 @@ def test_the_daemons_frame_arrives_exactly_and_is_not_turned_twice(tmp_path):
         assert camera.newest(0.2) is None
     assert np.array_equal(got.whole, sent.whole) and np.array_equal(got.image, sent.image)
     assert (got.region, got.captured) == (sent.region, 12.5)
+
+
+def test_faces_come_with_the_frame_that_they_were_seen_in_and_badges_by_decision(tmp_path):
+    frame, path = Frame(scene(), 12.5), socket_path(tmp_path, "door")
+    face = Observation(0, tuple(np.float32([1, 2, 30, 40])), Reason.BLURRED)
+    seen = frame, Scene(12.5, (face,))
+    with FrameServer(path, lambda: None, dict, lambda: seen, {"a1": "00417"}.get):
+        got, faces = read_seen(path)
+        assert np.array_equal(got.image, frame.image) and faces == [face]
+        assert read_seen(path, have=12.5) is None
+        assert [read_badge(path, each) for each in ("a1", "b2")] == ["00417", None]
 
 
 def test_a_shared_camera_follows_the_daemon_down_and_up(tmp_path):

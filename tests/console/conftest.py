@@ -4,13 +4,15 @@ from contextlib import closing
 
 import pytest
 
+from edgeface.recognizer.engine import open_engine
+from edgeface.settings import load_settings
 from tests.console.served import Served, Visitor
 from tests.daemon.conftest import faces, recognizer, stage, start  # noqa: F401
 
 
 @pytest.fixture
-def served(recognizer):  # noqa: F811
-    with closing(Served(recognizer)) as console:
+def served(weights_dir):
+    with closing(Served()) as console:
         yield console
 
 
@@ -29,6 +31,11 @@ def owner(served):
 @pytest.fixture
 def ada(recognizer, faces):  # noqa: F811
     return recognizer.enroll("Ada", faces["Ada"][:3]).person
+
+
+@pytest.fixture(scope="session")
+def extractor(weights_dir):
+    return open_engine(load_settings(), download=False).extractor
 
 
 @pytest.fixture

@@ -1,102 +1,58 @@
 import html
 import re
-import tempfile
-from datetime import date
-from threading import Event, Thread
+from datetime import date, datetime
 
 import cv2
 import numpy as np
+import pytest
 
-from edgeface.console.limits import MOST_PHOTOS
-from edgeface.console.people import MOST_LISTED
+from edgeface.console.people import PAGE_SIZE
+from edgeface.decision.records import Reason
 from edgeface.gallery.hours import parse_hours
 from edgeface.gallery.people import new_person
-from tests.daemon.stage import framed
+from tests.console.served import decision, words
 
-DETAILS = {"name": "Ada", "badges": "", "start": "", "end": "", "hours": ""}
 MARKUP = """<img src=x>"'{{ 7*7 }}</textarea>"""
 
 
-def statuses(answer):
-    return re.findall(r'class="tag[^"]*">(Added|Unchanged|Refused)<', answer.text)
+@pytest.fixture
+def gallery(recognizer):
+    return recognizer.gallery
 
 
-def test_an_upload_is_reported_file_by_file_and_can_be_overruled(
-    owner, faces, recognizer, tmp_path
-):
-    (junk := tmp_path / "notes.jpg").write_text("not a photo")
-    photos = [*faces["Ada"][:3], faces["Eve"][0], junk]
-    answer = owner.upload("Ada", *photos)
-    assert statuses(answer) == ["Added"] * 3 + ["Refused"] * 2
-    assert "notes.jpg" in answer.text
-    assert re.findall('name="allow" value="(.*?)"', answer.text) == ["mismatch"]
-    answer = owner.upload("Ada", *photos, allow="mismatch")
-    assert statuses(answer) == ["Unchanged"] * 3 + ["Added", "Refused"]
-    assert recognizer.gallery.get("Ada").faces == 4
+@pytest.fixture
+def save(owner, ada):
+    return lambda **typed: owner.submit(f"/people/{ada.id}", **owner.opened(ada) | typed)
 
 
-def test_a_face_under_a_second_name_is_refused_and_then_warned_of(owner, faces, ada):
-    assert "already enrolled as" in owner.upload("Twin", faces["Ada"][3]).text
-    assert "Twin looks like Ada" in owner.upload("Twin", faces["Ada"][3], allow="duplicate").text
+def test_details_are_saved_and_do_not_enable_anyone(save, ada, gallery):
+    save(action="disable")
+    typed = {"name": "Ada L", "member_id": "M7", "doors": "back, front", "hours": "mon 08:00-18:00"}
+    typed |= {"start": "2031-04-01", "end": "2031-05-01", "end_time": "18:30"}
+    assert save(badges="00124; 00125\r\n\r\n7", **typed).status_code == 303
+    person = gallery.get("Ada L")
+    access = person.access
+    assert (person.id, person.member_id, access.enabled) == (ada.id, "M7", False)
+    assert set(person.badges) == {"00124", "00125", "7"} and set(access.doors) == {"back", "front"}
+    assert (access.start, access.end) == (date(2031, 4, 1), datetime(2031, 5, 1, 18, 30))
+    assert access.hours == parse_hours("mon 08:00-18:00")
+    save(action="enable")
+    assert gallery.get("Ada L").access.enabled
 
 
-def test_bad_uploads_enrol_nobody(owner, faces, recognizer):
-    photo = faces["Ada"][0]
-    assert "cannot be empty" in owner.upload(" ", photo).text
-    assert "no photos" in owner.upload("Ada").text
-    assert "at most 20 photos" in owner.upload("Ada", *[photo] * (MOST_PHOTOS + 1)).text
-    assert owner.upload("Ada", photo, allow="everything").status_code == 400
-    assert not recognizer.gallery.roster()
-
-
-def test_a_large_upload_never_touches_the_disk(owner, faces, tmp_path, state_dir, monkeypatch):
-    cv2.imwrite(str(large := tmp_path / "large.bmp"), framed(faces["Ada"][0], size=(800, 600)))
-    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path / "absent"))
-    assert statuses(owner.upload("Ada", large)) == ["Added"]
-    assert [file.name for file in state_dir.iterdir()] == ["gallery.db"]
-
-
-def test_the_camera_guides_one_enrolment_at_a_time(served, owner, faces, recognizer):
-    waiting, go_on = Event(), Event()
-
-    def frames():
-        for second, photo in enumerate(faces["Ada"][:3]):
-            yield second, framed(photo, size=(320, 240))
-        waiting.set()
-        go_on.wait(120)
-
-    served.frames = frames()
-    enrolling = Thread(target=lambda: owner.submit("/enrol/camera", name="Ada"))
-    enrolling.start()
-    try:
-        assert waiting.wait(120)
-        assert owner.get("/live.jpg").headers["X-Hint"] == "Look%20at%20the%20camera."
-        assert "Another enrolment" in owner.upload("Bob", faces["Bob"][0]).text
-    finally:
-        go_on.set()
-        enrolling.join()
-    assert [(each.name, each.faces) for each in recognizer.gallery.roster()] == [("Ada", 3)]
-    assert "X-Enrolled" not in owner.get("/live.jpg").headers
-
-
-def test_details_are_saved_and_do_not_enable_anyone(owner, ada, recognizer):
-    owner.submit(f"/people/{ada.id}/disable")
-    typed = {"name": "Ada L", "badges": "007\r\n\r\na;b", "end": "2031-05-01", "hours": "mon 8-18"}
-    assert owner.submit(f"/people/{ada.id}", **DETAILS | typed).status_code == 303
-    person = recognizer.gallery.get("Ada L")
-    assert (person.id, person.badges, person.access.enabled) == (ada.id, ("007", "a;b"), False)
-    assert (person.access.end, person.access.hours) == (date(2031, 5, 1), parse_hours("mon 8-18"))
-    assert ">007\na;b</textarea>" in owner.get(f"/people/{ada.id}").text
-    owner.submit(f"/people/{ada.id}/enable")
-    assert recognizer.gallery.get("Ada L").access.enabled
-
-
-def test_a_mistake_saves_nothing_and_keeps_what_was_typed(owner, ada, recognizer):
-    answer = owner.submit(f"/people/{ada.id}", **DETAILS | {"badges": "42", "hours": "teatime"})
+@pytest.mark.parametrize("mistake", [{"hours": "teatime"}, {"end": "", "end_time": "18:30"}])
+def test_a_mistake_saves_nothing_and_keeps_what_was_typed(save, ada, gallery, mistake):
+    answer = save(badges="42", **mistake)
     assert answer.status_code == 422
-    for text in ("Cannot read the hours", 'value="teatime"', ">42</textarea>"):
+    for text in ("were not saved", f'value="{[*mistake.values()][-1]}"', ">42</textarea>"):
         assert text in answer.text
-    assert recognizer.gallery.get("Ada") == ada
+    assert gallery.get("Ada") == ada
+
+
+def test_a_mistake_never_holds_up_disabling_and_always_holds_up_enabling(save, gallery):
+    for action in ("disable", "enable"):
+        assert 'value="teatime"' in save(action=action, hours="teatime").text
+        assert not gallery.get("Ada").access.enabled
 
 
 def test_a_face_is_shown_and_dropped_under_its_own_person_alone(owner, ada, recognizer, faces):
@@ -110,32 +66,76 @@ def test_a_face_is_shown_and_dropped_under_its_own_person_alone(owner, ada, reco
     assert recognizer.gallery.face_ids(ada.id) == others
 
 
+def test_a_page_holds_learned_vectors_refusals_and_history(served, owner, save, ada, gallery):
+    learned = [gallery.learn(ada.id, "key", bytes([n]) * 512) for n in range(3)]
+    served.log.append(decision(Reason.NOT_LIVE, mode="identify"), ada.id)
+    save(badges="42")
+    page = owner.get(f"/people/{ada.id}")
+    assert page.text.count("Drop learned vector") == 3
+    assert "a print or a screen" in page.text and "console on" in page.text
+    page = owner.follow(owner.submit(f"/people/{ada.id}/faces/{learned[0]}/drop"))
+    assert page.text.count("Drop learned vector") == 2
+    assert "Learned at" not in owner.follow(owner.submit(f"/people/{ada.id}/forget-learned")).text
+    assert gallery.get("Ada").faces == 3
+
+
 def test_an_erased_person_is_gone_from_every_page(owner, ada):
-    assert owner.submit(f"/people/{ada.id}/erase").status_code == 303
-    assert "Nobody is enrolled" in owner.get("/people").text
+    assert "Nobody is enrolled" in owner.follow(owner.submit(f"/people/{ada.id}/erase")).text
     assert owner.get(f"/people/{ada.id}").status_code == 404
-    assert owner.submit(f"/people/{ada.id}", **DETAILS).status_code == 404
+    assert owner.submit(f"/people/{ada.id}", name="Ada").status_code == 404
 
 
-def test_names_badges_and_file_names_stay_text(owner, faces, recognizer):
-    files = [("photos", ("<img src=x>.pgm", faces["Ada"][0].read_bytes()))]
-    pages = [owner.submit("/enrol/photos", files, name=MARKUP)]
-    person = recognizer.gallery.update(MARKUP, badges=[MARKUP])
+def test_names_badges_and_file_names_stay_text(owner, faces, gallery):
+    files = [("photos", ("<img src=x>.pgm", faces["Ada"][0].read_bytes())), ("photos", ("a", b"?"))]
+    pages = [owner.follow(owner.submit("/enrol/photos", files, name=MARKUP))]
+    pages.append(owner.press(pages[0], "Enrol 1 face"))
+    person = gallery.update(MARKUP, badges=[MARKUP])
     paths = ("/people", "/people/{}", "/enrol/camera?person={}", "/decisions?person={}")
-    pages += [owner.get(path.format(person.id)) for path in paths]
+    pages += [owner.get(path.format(person.id)) for path in (*paths, "/visits?person={}")]
     pages.append(owner.get("/people", params={"q": MARKUP}))
     for page in pages:
         assert MARKUP in html.unescape(page.text)
         assert "<img src=x" not in page.text
 
 
-def test_a_long_list_is_cut_and_can_be_searched(owner, recognizer):
-    recognizer.gallery.edit(lambda _: [new_person(f"Zoë {n}") for n in range(MOST_LISTED + 30)])
-    recognizer.gallery.update("Zoë 3", badges=["00417"])
+def test_a_long_list_has_pages_a_filter_and_a_forgiving_search(owner, gallery):
+    names = ["José Müller", "Stuart Knoll", *(f"Zoë {n}" for n in range(PAGE_SIZE))]
+    gallery.edit(lambda _: [*map(new_person, names)])
+    gallery.update("Zoë 3", badges=["04A1FF"], end=date(2020, 1, 1))
 
-    def listed(query):
-        return re.findall("<b><bdi>(.*?)<", owner.get("/people", params={"q": query}).text)
+    def listed(**query):
+        return re.findall("<b><bdi>(.*?)<", owner.get("/people", params=query).text)
 
-    assert len(listed("")) == MOST_LISTED
-    assert listed("ZOË  79") == ["Zoë 79"]
-    assert listed("00417") == ["Zoë 3"]
+    assert len(listed()) == PAGE_SIZE and sorted(listed() + listed(page=2)) == sorted(names)
+    assert listed(q="jose muller") == ["José Müller"]
+    assert listed(q="Knoll Stuart") == ["Stuart Knoll"]
+    assert listed(q="04a1ff") == listed(only="expired") == ["Zoë 3"]
+
+
+@pytest.mark.parametrize(
+    ("limit", "tag", "why"),
+    [
+        ({"end": date(2020, 1, 1)}, "Ada Expired", "2020-01-01"),
+        ({"end": datetime(2020, 1, 1, 9)}, "Ada Expired", "2020-01-01 09:00"),
+        ({"start": date(2090, 1, 1)}, "Ada Not started", "2090-01-01"),
+        ({"doors": "back"}, "only at back", "back"),
+    ],
+)
+def test_someone_who_is_kept_out_does_not_look_active(owner, ada, gallery, limit, tag, why):
+    gallery.update("Ada", **limit)
+    assert tag in words(owner.get("/people"))
+    assert re.search(f"would refuse them now[^<]*{why}", owner.get(f"/people/{ada.id}").text)
+
+
+def test_a_follower_refuses_edits_and_says_where_to_make_them(owner, save, ada, gallery, faces):
+    gallery.follow("on front-door")
+    answers = [save(action="disable"), owner.submit(f"/people/{ada.id}/erase"), save(hours="mon")]
+    answers += [
+        owner.upload(faces["Bob"][0], name="Bob"),
+        owner.submit("/enrol/camera", name="Bob"),
+    ]
+    for answer in answers:
+        assert answer.status_code >= 400 and "on front-door" in answer.text
+    assert [*gallery.roster()] == [ada]
+    page = owner.get(f"/people/{ada.id}").text
+    assert "on front-door" in page and ">Save<" not in page and "Erase" not in page

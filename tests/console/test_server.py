@@ -4,8 +4,7 @@ from http.client import HTTPConnection
 
 import pytest
 
-from edgeface.console.limits import MOST_BODY_BYTES, MOST_STRANGER_BYTES
-from edgeface.console.server import MOST_CONNECTIONS
+from edgeface.console.server import MOST_BODY_BYTES, MOST_CONNECTIONS, MOST_STRANGER_BYTES
 from edgeface.errors import EdgefaceError
 from tests.console.served import PASSWORD, Served, Visitor
 
@@ -57,9 +56,9 @@ def test_a_large_body_is_refused_before_it_is_sent(served, owner):
             assert client.getresponse().status == 400
 
 
-def test_tls_is_served_past_a_stalled_handshake(recognizer, certify):
+def test_tls_is_served_past_a_stalled_handshake(certify):
     certificate, key = certify()
-    served = Served(recognizer, certificate=certificate, key=key)
+    served = Served(certificate=certificate, key=key)
     with closing(served), ExitStack() as stack:
         stall(stack, served, b"\x16\x03\x01", 10)
         visitor = Visitor(served.url, verify=str(certificate))
@@ -67,18 +66,16 @@ def test_tls_is_served_past_a_stalled_handshake(recognizer, certify):
         assert visitor.get("/people").status_code == 200
 
 
-def test_a_busy_port_is_named(served, recognizer):
+def test_a_busy_port_is_named(served):
     with pytest.raises(EdgefaceError, match=f"127.0.0.1:{served.setup.port}.*--listen"):
-        Served(recognizer, port=served.setup.port)
+        Served(port=served.setup.port)
 
 
-def test_a_bug_in_a_page_is_reported_without_its_text(served, owner, caplog):
-    def frames():
-        raise KeyError("Ada")
-        yield
-
-    served.frames = frames()
-    answer = owner.submit("/enrol/camera", name="Bob")
+def test_a_bug_in_a_page_is_reported_without_its_text(served, owner, caplog, monkeypatch):
+    name = "Ada"
+    monkeypatch.setattr("edgeface.console.decisions.plot", lambda entries: {}[name])
+    answer = owner.get("/decisions")
     assert answer.status_code == 500
-    assert isinstance(served.bugs.pop(), KeyError)
-    assert "KeyError" not in answer.text + caplog.text
+    assert "bug in edgeface" in answer.text and "KeyError" in caplog.text
+    assert name not in answer.text + caplog.text
+    served.server.fault.clear()

@@ -1,17 +1,30 @@
 import json
+import os
 import socket
-from contextlib import suppress
+from contextlib import closing, suppress
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from edgeface.console import SETUP_FILE
+from edgeface.console.certificate import renew_own_certificate
 from edgeface.console.hosts import host_name, is_own, with_port
-from edgeface.console.passwords import hash_password, is_password
-from edgeface.console.setup import parse_listen, read_setup
+from edgeface.console.setup import hash_password, is_password, parse_listen, read_setup
 from edgeface.errors import EdgefaceError
-from tests.console.served import PASSWORD, free_port
+from tests.console.served import PASSWORD, Served, Visitor, free_port
+
+RELEASED = {
+    "version": 1,
+    "host": "127.0.0.1",
+    "port": 8480,
+    "password_hash": "pbkdf2:sha256:1000$r0xfBEDSI9ukZNPZ$"
+    "62ad5b0221af05a0052fc6cc88d72a68c011d967194f9cebb313db04e809d451",
+    "host_names": [],
+    "certificate": None,
+    "key": None,
+    "device": None,
+}
 
 
 def test_enable_keeps_a_private_hash_and_disable_forgets_it(cli, state_dir):
@@ -38,6 +51,7 @@ def test_enable_keeps_a_private_hash_and_disable_forgets_it(cli, state_dir):
         ("--password-stdin --host-name http://door", PASSWORD, "not a host name"),
         ("--password-stdin --key key.pem", PASSWORD, "needs --certificate"),
         ("--password-stdin --certificate absent.pem", PASSWORD, "No such file"),
+        ("--password-stdin --certificate a.pem --no-tls", PASSWORD, "not both"),
     ],
 )
 def test_a_mistake_changes_nothing(cli, state_dir, flags, password, complaint):
@@ -47,12 +61,52 @@ def test_a_mistake_changes_nothing(cli, state_dir, flags, password, complaint):
     assert not (state_dir / SETUP_FILE).exists()
 
 
-def test_every_interface_prints_a_name_that_the_console_answers_to(cli):
+@pytest.fixture
+def enable(cli):
+    return lambda *flags: cli("console", "enable", "--password-stdin", *flags, input=PASSWORD)
+
+
+def test_off_loopback_it_serves_tls_unless_told_not_to(enable, state_dir):
     port = free_port()
-    done = cli("console", "enable", "--password-stdin", f"--listen=0.0.0.0:{port}", input=PASSWORD)
-    assert done.stdout.endswith(f".local:{port}/\n")
+    assert enable(f"--listen=127.0.0.1:{port}").stdout.startswith("http://")
+    done = enable(f"--listen=0.0.0.0:{port}")
+    assert done.stdout.startswith("https://") and done.stdout.endswith(f".local:{port}/\n")
     assert is_own(done.stdout.split("/")[2], "", ())
-    assert "can read the password" in done.stderr
+    setup = read_setup(state_dir)
+    assert setup.certificate.stat().st_mode & 0o777 == 0o600
+    assert renew_own_certificate(state_dir, setup) in done.stderr
+    with closing(Served(certificate=setup.certificate)) as served:
+        Visitor(served.url, verify=str(setup.certificate)).sign_in()
+
+    for flags in (["--no-tls"], []):
+        done = enable(*flags)
+        assert done.stdout.startswith("http://") and "can read the password" in done.stderr
+
+
+def test_its_own_certificate_is_kept_until_it_is_old_or_damaged(enable, state_dir):
+    enable("--tls")
+    setup = read_setup(state_dir)
+    seen = [renew_own_certificate(state_dir, setup) for _ in range(2)]
+    os.utime(setup.certificate, (0, 0))
+    seen.append(renew_own_certificate(state_dir, setup))
+    setup.certificate.write_text("-----BEGIN")
+    seen.append(renew_own_certificate(state_dir, setup))
+    assert seen[0] == seen[1] and len(set(seen)) == 3
+
+
+def test_a_new_password_changes_nothing_else(enable, state_dir, certify):
+    certificate, key = certify()
+    flags = ("--host-name=door.example", "--device=back", f"--cert={certificate}", f"--key={key}")
+    enable(f"--listen=127.0.0.2:{free_port()}", *flags)
+    before = read_setup(state_dir)
+    enable()
+    assert {name for name, _ in set(read_setup(state_dir)) ^ set(before)} == {"password_hash"}
+
+
+def test_a_file_of_the_first_release_still_signs_in(tmp_path):
+    (tmp_path / SETUP_FILE).write_text(json.dumps(RELEASED))
+    stored = read_setup(tmp_path).password_hash
+    assert is_password(stored, PASSWORD) and not is_password(stored, "correct horsf")
 
 
 def test_a_password_is_the_same_from_any_keyboard():

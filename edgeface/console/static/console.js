@@ -1,38 +1,45 @@
-// The pages work without this. It keeps them current, and keeps chosen photos for a second try.
+// The pages work without this. It keeps them current, and says so when it cannot.
 "use strict";
 
 const PICTURE_EVERY_MS = 250;
-const DECISIONS_EVERY_MS = 1000;
-const RETRY_MS = 2000;
-const PATIENCE_MS = 15000;
+const PART_EVERY_MS = 1000;
+const OLD_AFTER_MS = 2400;
+const GIVE_UP_MS = 8000;
 
 const byId = (id) => document.getElementById(id);
 const pause = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
 const parse = async (response) => new DOMParser().parseFromString(await response.text(), "text/html");
+const polls = [];
 
 async function ask(url, options) {
   const response = await fetch(url, options);
-  if (response.redirected) {
-    location.assign(response.url); // the session is over
+  if (new URL(response.url).pathname === "/sign-in") {
+    location.reload(); // by way of signing in, which leads back here
     await new Promise(() => {});
   }
   return response;
 }
 
+// A clock of its own, since a cut connection gives no error for a long time.
+function markWhatIsOld() {
+  if (document.hidden) return;
+  for (const { element, answered } of polls) element.classList.toggle("old", Date.now() - answered > OLD_AFTER_MS);
+  byId("offline").hidden = !document.querySelector(".old");
+}
+
 // One request at a time, and none while the tab is hidden.
-async function poll(everyMs, url, show) {
+async function poll(element, everyMs, url, show) {
+  const state = { element, answered: Date.now() };
+  polls.push(state);
   for (;;) {
-    let wait = pause(everyMs);
+    const wait = pause(everyMs);
     try {
       if (!document.hidden) {
-        const response = await ask(url(), { signal: AbortSignal.timeout?.(PATIENCE_MS) });
-        if (!response.ok) throw new Error(response.statusText);
-        await show(response);
-        byId("offline").hidden = true;
+        await show(await ask(url(), { signal: AbortSignal.timeout?.(GIVE_UP_MS) }));
+        state.answered = Date.now();
       }
     } catch {
-      byId("offline").hidden = false;
-      wait = pause(RETRY_MS);
+      await pause(PART_EVERY_MS);
     }
     await wait;
   }
@@ -40,27 +47,32 @@ async function poll(everyMs, url, show) {
 
 function watch(camera) {
   const [image, progress, caption] = camera.querySelectorAll("img, progress, figcaption");
-  poll(PICTURE_EVERY_MS, () => camera.dataset.source, async (response) => {
+  poll(camera, PICTURE_EVERY_MS, () => "/live.jpg", async (response) => {
+    if (!response.ok) throw new Error(response.statusText);
+    if (response.status === 200) {
+      const previous = image.src;
+      image.src = URL.createObjectURL(await response.blob());
+      await image.decode().finally(() => URL.revokeObjectURL(previous));
+    }
+    image.hidden = response.status === 204;
     const hint = decodeURIComponent(response.headers.get("X-Hint"));
     if (caption.textContent !== hint) caption.textContent = hint;
     progress.hidden = !response.headers.has("X-Enrolled");
     progress.value = Number(response.headers.get("X-Enrolled"));
-    image.hidden = response.status === 204;
-    if (image.hidden) return;
-    const previous = image.src;
-    image.src = URL.createObjectURL(await response.blob());
-    await image.decode().finally(() => URL.revokeObjectURL(previous));
   });
 }
 
 function follow(holder) {
-  const url = new URL(holder.dataset.follow, location);
+  const url = new URL(location);
   const newer = () => {
-    url.searchParams.set("have", holder.firstElementChild.dataset.stamp);
+    url.searchParams.set("have", holder.firstElementChild.dataset.stamp ?? "none");
     return url;
   };
-  poll(DECISIONS_EVERY_MS, newer, async (response) => {
-    if (response.status === 200) holder.replaceChildren(...(await parse(response)).body.children);
+  poll(holder, PART_EVERY_MS, newer, async (response) => {
+    if (response.status === 204) return;
+    const part = (await parse(response)).querySelector("[data-stamp], [data-failure]");
+    if (!part) throw new Error(response.statusText);
+    holder.replaceChildren(part);
   });
 }
 
@@ -74,36 +86,52 @@ function limitPhotos(input) {
   });
 }
 
-function enrolInPlace(form, report) {
+// In place, so that the picture stays live, and the chosen photos survive a mistake.
+function enrolInPlace(form, report, cancel) {
   const start = form.querySelector("button");
-  const say = (textContent, kind) =>
-    report.replaceChildren(Object.assign(document.createElement("p"), { textContent, className: `note ${kind}` }));
-  // An overruling is about the name and the photos that were refused, not about new ones.
-  form.addEventListener("input", () => start.disabled || report.replaceChildren());
+  const label = start.textContent;
+  let request;
+  cancel?.addEventListener("click", () => request.abort());
+  addEventListener("pagehide", () => request?.abort());
   form.addEventListener("submit", async (event) => {
     event.preventDefault();
-    const body = new FormData(form);
-    if (event.submitter?.name) body.set(event.submitter.name, event.submitter.value);
-    start.disabled = true;
-    say("Working…", "");
+    const { signal } = (request = new AbortController());
+    const working = (is) => {
+      [start.disabled, start.textContent, report.hidden] = [is, is ? "Working…" : label, is];
+      if (cancel) cancel.hidden = !is;
+    };
+    working(true);
     byId("camera")?.scrollIntoView({ block: "nearest" });
     try {
-      const page = await parse(await ask(form.action, { method: "POST", body }));
-      const answer = page.getElementById("report");
-      if (answer) report.replaceChildren(...answer.children);
-      else say(page.querySelector(".note:not([hidden])").textContent, "bad");
+      await ask("/console.js", { signal }); // without a session, the server hangs up on an upload
+      const headers = { Accept: "application/json" };
+      const response = await ask(form.action, { method: "POST", body: new FormData(form), headers, signal });
+      if (response.ok) return location.assign((await response.json()).next);
+      report.textContent = (await parse(response)).querySelector("[data-failure]").textContent;
     } catch {
-      say("The door did not answer. Reload the page, and look under People before you try again.", "bad");
+      report.textContent = signal.aborted
+        ? "Cancelled. Nothing was stored."
+        : "The door did not answer. Look under People before you try again.";
     }
-    start.disabled = false;
+    working(false);
     report.focus();
   });
 }
 
+function guardEdits(form) {
+  const cells = () => new URLSearchParams(new FormData(form)).toString();
+  let saved = cells();
+  form.addEventListener("submit", () => (saved = cells()));
+  addEventListener("beforeunload", (event) => cells() === saved || event.preventDefault());
+}
+
 if (byId("camera")) watch(byId("camera"));
 if (byId("photos")) limitPhotos(byId("photos"));
-if (byId("enrol")) enrolInPlace(byId("enrol"), byId("report"));
+if (byId("enrol")) enrolInPlace(byId("enrol"), byId("report"), byId("cancel"));
+if (byId("details")) guardEdits(byId("details"));
 document.querySelectorAll("[data-follow]").forEach(follow);
 for (const form of document.querySelectorAll("[data-confirm]")) {
   form.addEventListener("submit", (event) => confirm(form.dataset.confirm) || event.preventDefault());
 }
+if (polls.length) setInterval(markWhatIsOld, 200);
+addEventListener("pageshow", (event) => event.persisted && location.reload());
