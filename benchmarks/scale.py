@@ -137,7 +137,10 @@ def measure(command: list[object]) -> str:
 def slowest_revocation(state: Path, *arguments: object) -> str:
     """From asking to disable someone until a reader has seen it, while that command runs."""
     gallery, waits = Gallery(state), []
-    reader, person = RosterReader(gallery), gallery.add_faces("Visitor", [], {}, "")
+    reader, person = (
+        RosterReader(gallery),
+        gallery.add_faces(f"Visitor of {state.name}", [], {}, ""),
+    )
     command = [*EDGEFACE, "gallery", *map(str, arguments), "--state-dir", str(state)]
     quiet = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.DEVNULL)
     with subprocess.Popen(command, **quiet) as other:

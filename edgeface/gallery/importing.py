@@ -10,7 +10,7 @@ from edgeface.gallery.dates import DateOrder, evident_order, parse_date_cell
 from edgeface.gallery.people import Person, Roster, clean_member_id, name_key, new_person
 from edgeface.gallery.sheet import Row, Sheet
 
-MAX_BADGES_IN_ALL = 200_000
+MAX_BADGES_AND_PERIODS = 300_000
 _SHOWN_PROBLEMS = 20
 _ACTIVE = {"active", "enabled", "current"}
 _INACTIVE = {"inactive", "disabled", "blocked", "suspended", "terminated", "left", "former"}
@@ -35,7 +35,7 @@ def plan_import(
     member_ids = {row.cells.get("member_id", "") for row in sheet.rows}
     reader = _RowReader(sheet, roster, order or evident_order(dates), member_ids)
     listed: dict[str, tuple[int, Person]] = {}  # by id, or by name for someone new
-    problems, badges = [], 0
+    problems, parts = [], 0
     for row in sheet.rows:
         try:
             person = reader.person(row)
@@ -44,11 +44,14 @@ def plan_import(
             same_name = name_key(first.name) == name_key(person.name)
             if not same_name or replace(person, id=first.id, name=first.name) != first:
                 raise EdgefaceError(f"{person.name!r} is also on line {line}. Keep one of them.")
-            badges += len(person.badges)
+            parts += len(person.badges) + len(person.access.hours)
         except EdgefaceError as error:
             problems.append(f"line {row.line}: {error}")
-        if badges > MAX_BADGES_IN_ALL:
-            raise EdgefaceError(f"{sheet.file} has over {MAX_BADGES_IN_ALL:,} badges. Split it up.")
+        if parts > MAX_BADGES_AND_PERIODS:
+            raise EdgefaceError(
+                f"{sheet.file} has over {MAX_BADGES_AND_PERIODS:,} badges and periods of hours. "
+                "Split it up."
+            )
     if problems:
         raise EdgefaceError(_report(sheet, problems))
     absent = [person for person in roster if sync and person.id not in listed]

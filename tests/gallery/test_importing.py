@@ -181,8 +181,13 @@ def test_doors_and_times_of_day():
 
 @pytest.mark.parametrize(
     ("body", "message"),
-    [(b"a\n" * 4_000_000, "lines"), (b"," * 9_000_000, "cells"), (b"Ada,\n" * 50_001, "people")],
-    ids=["lines", "cells", "people"],
+    [
+        (b"a\n" * 4_000_000, "lines"),
+        (b"," * 9_000_000, "cells"),
+        (b"Ada,\n" * 50_001, "people"),
+        ((b"Ada," + b";".join(b"%d" % n for n in range(100)) + b"\n") * 3001, "badges"),
+    ],
+    ids=["lines", "cells", "people", "badges"],
 )
 def test_a_file_that_would_fill_the_memory_is_refused(body, message):
     with pytest.raises(EdgefaceError, match=f"over [0-9,]+ {message}"):
