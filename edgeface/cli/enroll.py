@@ -15,6 +15,7 @@ from edgeface.recognizer.guidance import PATIENCE_S, Check, look_alike_warning, 
 from edgeface.tables import printable
 
 if TYPE_CHECKING:
+    from edgeface.gallery.store import Gallery
     from edgeface.recognizer.enrolment import Enrolment
     from edgeface.settings import Settings
     from edgeface.vision.face import Image
@@ -59,22 +60,30 @@ def enroll(
     )
     recognizer = Recognizer(settings, origin="command")
     how: dict[str, Any] = {"allow": [*Check] if force else allow or [], "replace_odd": replace_odd}
+    enrolments: Iterable[Enrolment]
     if folder:
-        report(recognizer.enroll_folder(folder, aligned=aligned, **how))
+        enrolments = recognizer.enroll_folder(folder, aligned=aligned, **how)
     elif files:
-        report([recognizer.enroll(str(name), files, aligned=aligned, **how)])
+        enrolments = [recognizer.enroll(str(name), files, aligned=aligned, **how)]
     else:
         with closing(_camera_frames(settings)) as frames:
-            report([recognizer.enroll_frames(str(name), frames, _guide(), **how)])
+            enrolments = [recognizer.enroll_frames(str(name), frames, _guide(), **how)]
+    report(enrolments, recognizer.gallery)
 
 
-def report(enrolments: Iterable["Enrolment"]) -> None:
-    complete = True
+def report(enrolments: Iterable["Enrolment"], gallery: "Gallery") -> None:
+    complete, dropped = True, False
     for enrolment in enrolments:
         print(*map(printable, _lines(enrolment)), sep="\n", flush=True)
         for other in enrolment.look_alikes:
             print(f"Warning: {look_alike_warning(enrolment.name, other)}", file=sys.stderr)
         complete &= enrolment.complete
+        dropped |= bool(enrolment.replaced)
+    if dropped:
+        from edgeface.site.status import confirmation
+
+        if confirmed := confirmation(gallery):
+            print(confirmed)
     if not complete:
         raise Exit(1)
 

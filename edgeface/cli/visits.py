@@ -80,7 +80,9 @@ def assign(
     enrolment = engine.enroller.store(draft.overruling_all([*Check] if force else allow or []))
     if enrolment.complete and enrolment.person:
         log.assign(visit, enrolment.person.id)
-    report([enrolment])
+        if not draft.person_id:
+            print(f"{enrolment.name} is a new person, with no dates or hours.", file=sys.stderr)
+    report([enrolment], engine.gallery)
 
 
 @app.command()

@@ -79,15 +79,6 @@ class Recognizer:
         self._templates, self._operating_point = engine.templates, engine.operating_point
         self._issuer = Issuer("photo", engine.model.id, valid_s=settings.decision_valid_s)
         self._door = settings.device
-        self.settings, self.model = settings, engine.model  # MOVED: all down to `enroll`
-        self.operating_point, self.extractor = engine.operating_point, engine.extractor
-        self.require_calibrated = engine.operating_point.require
-        self.snapshot, self.roster = engine.templates, Roster()
-
-    def refresh(self) -> Any:  # MOVED
-        self._templates.catch_up()
-        self.roster = self.gallery.roster()
-        return self._templates
 
     def enroll(
         self,
@@ -97,7 +88,6 @@ class Recognizer:
         aligned: bool = False,
         allow: Allowed = (),
         replace_odd: bool = False,
-        workers: int | None = None,  # MOVED
     ) -> Enrolment:
         """Add a person, or more faces of one. `photos` may also be videos and folders."""
         checks = self._prepare(allow, name)

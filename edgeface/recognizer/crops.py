@@ -57,7 +57,3 @@ def thumbnail(stored: StoredFace) -> bytes:
 
 def _jpeg(image: Image) -> bytes:
     return cv2.imencode(".jpg", image, [cv2.IMWRITE_JPEG_QUALITY, JPEG_QUALITY])[1].tobytes()
-
-
-def stored_crop(stored: StoredFace) -> Image:  # MOVED
-    return unpack(stored)[0]

@@ -166,7 +166,10 @@ class Enroller:
         strays, odd = self._disagreements(known, fresh)
         for index, detail in strays.items():
             if Check.MISMATCH not in draft.allowed(fresh[index]):
-                outcomes[index] = _refused(fresh.pop(index), detail, Check.MISMATCH)
+                digest = fresh.pop(index).face.digest
+                for place, offer in enumerate(draft.offers):  # the photo may be there twice
+                    if isinstance(offer, Candidate) and offer.face.digest == digest:
+                        outcomes[place] = _refused(offer, detail, Check.MISMATCH)
         vectors = [*known.values(), *(each.vector for each in fresh.values())]
         enrolment = Enrolment(
             name,

@@ -46,6 +46,16 @@ def test_of_two_photos_that_disagree_neither_is_trusted(recognizer, people):
     assert len(recognizer.gallery.roster()) == 0
 
 
+def test_a_second_copy_of_a_refused_photo_is_not_called_enrolled(household, people):
+    photos = [people[2][0], people[0][3]] * 2
+    assert statuses(household.enroll("Ada", photos)) == [
+        "mismatch",
+        "added",
+        "mismatch",
+        "unchanged",
+    ]
+
+
 def test_many_photos_of_a_stranger_do_not_outvote_those_enrolled(household, people):
     assert statuses(household.enroll("Ada", people[2][:5])) == ["mismatch"] * 5
 

@@ -1,1 +1,0 @@
-from edgeface.recognizer.guidance import Check as Check  # MOVED
