@@ -1,7 +1,6 @@
 """What the pages read and change: the state folder, and the daemon behind its socket."""
 
 from functools import cached_property
-from threading import Lock
 from typing import Any
 
 from edgeface.camera.socket import read_health, socket_path
@@ -25,7 +24,6 @@ class Backend:
         self.socket = socket_path(settings.state_dir, settings.device)
         self.log = DecisionLog(settings.state_dir, settings)
         self.visits = VisitLog(settings.state_dir, settings)
-        self._refreshing = Lock()
 
     @cached_property
     def gallery(self) -> Gallery:
@@ -40,9 +38,9 @@ class Backend:
         return RosterReader(self.gallery)
 
     def roster(self) -> Roster:
-        with self._refreshing:
+        if self.gallery.revision() != self._reader.revision:  # this waits for a writer
             self._reader.refresh()
-            return self._reader.roster
+        return self._reader.roster
 
     def health(self) -> dict[str, Any] | None:
         return read_health(self.socket)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from datetime import date, datetime, time
-from functools import cache
+from typing import cast
 
 from edgeface.camera.frame import CameraError
 from edgeface.camera.socket import read_badge
@@ -14,10 +14,23 @@ from edgeface.decision.reasons import IN_WORDS
 from edgeface.decision.records import Reason
 from edgeface.gallery.changes import as_text, why_not_allowed
 from edgeface.gallery.log import Entry, LogFilter
+from edgeface.gallery.people import Person
 
 PAGE_SIZE = 50
 MOST_BADGES = 10  # looked up for one page
 MOST_CHOICES = 12
+
+
+def why(
+    backend: Backend, reason: str, person: Person | None, then: datetime, door: str | None
+) -> str:
+    """A reason in words. Today's limits explain a refusal only if they have not changed since."""
+    limit = None
+    if reason == Reason.NOT_ALLOWED and person:
+        changes = backend.gallery.history(person.id, limit=1)
+        if all(datetime.fromisoformat(change.time) <= then for change in changes):
+            limit = why_not_allowed(person, then, True, door)
+    return limit or IN_WORDS.get(cast(Reason, reason), reason)
 
 
 def explained(backend: Backend, entries: Sequence[Entry]) -> list[Entry]:
@@ -27,28 +40,15 @@ def explained(backend: Backend, entries: Sequence[Entry]) -> list[Entry]:
     with suppress(CameraError):
         badges = {each: read_badge(backend.socket, each) for each in unknown[:MOST_BADGES]}
 
-    @cache
-    def last_change(person_id: str) -> datetime | None:
-        changes = backend.gallery.history(person_id, limit=1)
-        return datetime.fromisoformat(changes[-1].time) if changes else None
+    def explain(entry: Entry) -> Entry:
+        person, then = roster.by_id(entry["about_id"]), datetime.fromisoformat(entry["time"])
+        badge = badges.get(entry["id"])
+        return entry | {
+            "why": why(backend, entry["reason"], person, then, entry["device"]),
+            "badge": badge if badge and not roster.by_badge(badge) else None,
+        }
 
-    def why(entry: Entry) -> str | None:
-        """Today's rights explain an old refusal only if they have not changed since."""
-        if entry["reason"] == Reason.NOT_ALLOWED and (person := roster.by_id(entry["about_id"])):
-            then, changed = datetime.fromisoformat(entry["time"]), last_change(person.id)
-            if changed is None or changed <= then:
-                return why_not_allowed(person, then, True, entry["device"])
-        return None
-
-    def badge(entry: Entry) -> str | None:
-        number = badges.get(entry["id"])
-        return None if not number or roster.by_badge(number) else number
-
-    return [
-        each
-        | {"why": why(each) or IN_WORDS.get(each["reason"], each["reason"]), "badge": badge(each)}
-        for each in entries
-    ]
+    return [*map(explain, entries)]
 
 
 def choices(page: Page, first: str | None = None) -> dict[str, object]:

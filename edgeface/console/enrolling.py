@@ -117,14 +117,13 @@ class Enrolling(Page):
             return Waiting(Draft(offers, person_id=whom.id), self.session, self.came_from)
         return Waiting(Draft(offers, name=whom), self.session, self.came_from)
 
-    def store_unless_refused(self, waiting: Waiting) -> None:
+    def store_unless_refused(self, waiting: Waiting) -> Body:
         """For faces that the owner has already seen."""
         if self.backend.engine.enroller.review(waiting.draft).complete:
-            self.store(waiting)
-        else:
-            self.go_to(self.desk.keep(waiting))
+            return self.store(waiting)
+        return self.go_to(self.desk.keep(waiting))
 
-    def store(self, waiting: Waiting) -> None:
+    def store(self, waiting: Waiting) -> Body:
         done = self.backend.engine.enroller.store(waiting.draft)
         self.desk.end(waiting)
         if not done.person:
@@ -141,7 +140,7 @@ class Enrolling(Page):
         if done.replaced:
             self.tell("What did not match the new faces is dropped.")
             self.tell(confirmation(self.backend.gallery), "")
-        self.go_to(f"/people/{done.person.id}")
+        return self.go_to(f"/people/{done.person.id}")
 
 
 def _added(enrolment: Enrolment) -> list[int]:
@@ -213,8 +212,8 @@ class FromCamera(_Gathering):
             if frame := read_frame(path, have):
                 have = frame.captured
                 yield elapsed, frame.image
-            elif problem := self.backend.problems().get("camera"):
-                raise EdgefaceError(problem)
+            elif (health := self.backend.health()) and health["camera"] not in ("ok", "starting"):
+                raise EdgefaceError(health["problems"].get("camera", "The camera is down."))
 
 
 class ReviewPage(Enrolling):

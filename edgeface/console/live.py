@@ -61,7 +61,7 @@ class Screen:
         shot, problem = self._newest, self._backend.problems().get("camera")
         if shot.captured is not None and self._clock() - shot.captured > self._old_after_s:
             shot = Shot(hint="The camera has stopped sending pictures.")
-        return replace(shot, hint=problem or shot.hint)
+        return replace(shot, hint=problem.replace("`", "") if problem else shot.hint)
 
 
 def _drawn(frame: Frame, faces: Sequence[Observation]) -> bytes:

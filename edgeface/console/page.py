@@ -98,8 +98,11 @@ class Page(RequestHandler):
         if not self.needs_session:
             return
         if not session:
-            wanted = self.request.uri if self.request.method == "GET" else self.came_from
-            self.redirect(link("/sign-in", next=wanted != "/" and wanted), status=303)
+            reads = self.request.method == "GET"
+            wanted = self.request.uri if reads else self.came_from
+            self.redirect(
+                link("/sign-in", next=wanted != "/" and wanted, undone=not reads), status=303
+            )
         elif self.request.method != "GET":
             self._check_token()
 
@@ -138,13 +141,14 @@ class Page(RequestHandler):
         if text:
             self.session.notices.append((kind, text))
 
-    def go_to(self, path: str) -> None:
+    def go_to(self, path: str) -> Body:
         """A script is told where, since following a redirect would use up the notices."""
         if self.request.headers.get("Accept") == "application/json":
             self.write({"next": path})
         else:
             self.set_status(303)
             self.set_header("Location", path)
+        return None
 
     def jpeg(self, picture: bytes) -> bytes:
         self.set_header("Content-Type", "image/jpeg")
@@ -216,8 +220,6 @@ templates = Environment(
     loader=PackageLoader("edgeface.console"),
     autoescape=True,
     auto_reload=False,
-    trim_blocks=True,
-    lstrip_blocks=True,
 )
 templates.globals.update(style=Markup(_STYLE), link=link)
 templates.filters.update(

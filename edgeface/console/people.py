@@ -9,6 +9,7 @@ from edgeface.decision.access import local_time
 from edgeface.errors import EdgefaceError
 from edgeface.gallery.changes import Changes, as_text, takes_access_away, why_not_allowed
 from edgeface.gallery.clock import clock_is_set
+from edgeface.gallery.faces import DamagedFaceError
 from edgeface.gallery.log import LogFilter
 from edgeface.gallery.people import Person
 from edgeface.recognizer.crops import thumbnail
@@ -123,6 +124,13 @@ class PersonPage(_AboutPeople):
         self.set_status(422)
         return self._draw(person_id, edits, seen, failure)
 
+    def _is_damaged(self, face_id: str) -> bool:
+        try:
+            self.backend.gallery.face(face_id)
+        except DamagedFaceError:
+            return True
+        return False
+
     def _typed(self) -> dict[str, str]:
         """A field that was not sent was not edited."""
         typed = {name: self.form(name) for name in FIELDS if name in self.request.body_arguments}
@@ -160,6 +168,7 @@ class PersonPage(_AboutPeople):
             failure=failure,
             zone=local_time(now).tzname(),
             faces=backend.gallery.face_records(person_id),
+            is_damaged=self._is_damaged,
             history=backend.gallery.history(person_id, limit=MOST_CHANGES)[::-1],
             refusals=refusals,
             log_failure=log_failure,

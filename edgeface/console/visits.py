@@ -1,11 +1,11 @@
 """The Visits pages: who came, and teaching the door with a visit's picture."""
 
 from dataclasses import replace
+from functools import partial
 
-from edgeface.console.decisions import MOST_BADGES, choices, explained
+from edgeface.console.decisions import MOST_BADGES, choices, explained, why
 from edgeface.console.enrolling import Enrolling
 from edgeface.console.page import Body, Page, Refusal, in_worker
-from edgeface.decision.reasons import IN_WORDS
 from edgeface.decision.records import Reason
 from edgeface.gallery.log import LogFilter
 from edgeface.gallery.people import Person
@@ -42,7 +42,7 @@ class VisitsPage(Page):
             older=visits[-1].id if len(found) > PAGE_SIZE else None,
             asked=asked,
             roster=roster,
-            words=IN_WORDS,
+            why=partial(why, self.backend),
             claims=[*{each["badge"]: each for each in claims[::-1] if each["badge"]}.values()][
                 ::-1
             ],
@@ -67,11 +67,12 @@ class VisitPage(Enrolling):
 
     @in_worker
     def get(self, visit_id: str) -> Body:
+        visit = self.backend.visits.get(visit_id)
         return self.show(
             "visit.html",
-            visit=(visit := self.backend.visits.get(visit_id)),
+            visit=visit,
             roster=self.backend.roster(),
-            words=IN_WORDS,
+            why=partial(why, self.backend),
             following=self.backend.gallery.following(),
             **choices(self, visit.person_id),
         )

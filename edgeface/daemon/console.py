@@ -33,7 +33,7 @@ class ConsoleSupervisor:
     """Whatever goes wrong with the console shows in `problem`, and the door carries on."""
 
     def __init__(self, settings: Settings, device: str) -> None:
-        defaults = {name: value for name, value in Settings() if name in _WITHHELD}
+        defaults = {name: value for name, value in Settings.model_construct() if name in _WITHHELD}
         self.settings = settings.model_copy(update=defaults | {"device": device})
         self._fault = FaultState("Running the console")
         self._stopping = threading.Event()

@@ -63,5 +63,6 @@ def test_a_large_upload_never_touches_the_disk(owner, faces, tmp_path, monkeypat
 
 
 def test_a_camera_that_is_down_is_named(served, owner):
-    served.frozen, served.health["problems"] = served.frame(), {"camera": "It is unplugged."}
+    served.frozen = served.frame()
+    served.health |= {"camera": "down", "problems": {"camera": "It is unplugged."}}
     assert "It is unplugged." in owner.submit("/enrol/camera", name="Ada").text

@@ -1,5 +1,6 @@
 import html
 import re
+from contextlib import closing
 from datetime import date, datetime
 
 import cv2
@@ -10,7 +11,10 @@ from edgeface.console.people import PAGE_SIZE
 from edgeface.decision.records import Reason
 from edgeface.gallery.hours import parse_hours
 from edgeface.gallery.people import new_person
-from tests.console.served import decision, words
+from edgeface.settings import load_settings
+from tests.brokers import wait_until
+from tests.console.served import Served, Visitor, decision, words
+from tests.site.doors import Club
 
 MARKUP = """<img src=x>"'{{ 7*7 }}</textarea>"""
 
@@ -79,6 +83,15 @@ def test_a_page_holds_learned_vectors_refusals_and_history(served, owner, save, 
     assert gallery.get("Ada").faces == 3
 
 
+def test_a_damaged_face_is_pointed_out(owner, ada, gallery):
+    crop, file = gallery.face(gallery.face_ids(ada.id)[0]).crop, gallery.database.path
+    content = file.read_bytes()
+    piece = next(crop[n : n + 16] for n in range(700, 2000) if content.count(crop[n : n + 16]) == 1)
+    file.write_bytes(content.replace(piece, bytes(16)))
+    page = owner.get(f"/people/{ada.id}").text
+    assert (page.count(">Damaged<"), page.count("<img"), page.count(">Drop<")) == (1, 2, 3)
+
+
 def test_an_erased_person_is_gone_from_every_page(owner, ada):
     assert "Nobody is enrolled" in owner.follow(owner.submit(f"/people/{ada.id}/erase")).text
     assert owner.get(f"/people/{ada.id}").status_code == 404
@@ -139,3 +152,17 @@ def test_a_follower_refuses_edits_and_says_where_to_make_them(owner, save, ada, 
     assert [*gallery.roster()] == [ada]
     page = owner.get(f"/people/{ada.id}").text
     assert "on front-door" in page and ">Save<" not in page and "Erase" not in page
+
+
+def test_a_revocation_names_the_doors_that_have_not_confirmed_it(tmp_path, broker):
+    with Club(tmp_path, broker) as club:
+        back, _ = club.running("back", "side")
+        with closing(Served(load_settings(device="door", state_dir=club.source.folder))) as served:
+            owner, bo = Visitor(served.url).sign_in(), club.gallery.get("Bo")
+            assert "Not confirmed" not in owner.get("/people").text
+            back.stop()
+            page = words(owner.follow(owner.submit(f"/people/{bo.id}", action="disable")))
+            assert "Not confirmed yet by back" in page
+            wait_until(lambda: "Not confirmed at back:" in owner.get("/people").text)
+            page = words(owner.get("/health"))
+            assert re.search(r"Behind back Revision \d+, \d+ s old.*Current side Revision", page)
