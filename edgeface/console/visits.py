@@ -1,19 +1,28 @@
 """The Visits pages: who came, and teaching the door with a visit's picture."""
 
 from dataclasses import replace
-from functools import partial
+from functools import lru_cache, partial
 
+from edgeface.console.backend import Backend
 from edgeface.console.decisions import MOST_BADGES, choices, explained, why
 from edgeface.console.enrolling import Enrolling
 from edgeface.console.page import Body, Page, Refusal, in_worker
 from edgeface.decision.records import Reason
 from edgeface.gallery.log import LogFilter
 from edgeface.gallery.people import Person
+from edgeface.gallery.visits import Visit
 from edgeface.recognizer.crops import thumbnail
 from edgeface.recognizer.visits import group_visits, offer_from_visit
 
 PAGE_SIZE = 100  # a stranger's visits are grouped within a page
 PICTURE_DAYS = (0, 1, 7, 30)
+
+
+@lru_cache(4)  # an open page asks again every second
+def _grouped(backend: Backend, visits: tuple[Visit, ...]) -> list[list[Visit]]:
+    if sum(visit.has_picture and not visit.person_id for visit in visits) < 2:
+        return [[visit] for visit in visits]  # without loading the networks
+    return group_visits(backend.visits, backend.engine.extractor, visits)
 
 
 class VisitsPage(Page):
@@ -30,15 +39,12 @@ class VisitsPage(Page):
             outcome=asked["outcome"] or None,
         )
         visits = found[:PAGE_SIZE]
-        groups = [[visit] for visit in visits]
-        if sum(visit.has_picture and not visit.person_id for visit in visits) > 1:
-            groups = group_visits(backend.visits, backend.engine.extractor, visits)
         unknown = LogFilter(reason=Reason.NOT_ENROLLED, device=backend.device)
         claims = explained(backend, backend.log.page(unknown, roster, size=MOST_BADGES).entries)
         return self.show_current(
             "visits.html",
             "visits_now.html",
-            groups=groups,
+            groups=_grouped(backend, tuple(visits)),
             older=visits[-1].id if len(found) > PAGE_SIZE else None,
             asked=asked,
             roster=roster,
