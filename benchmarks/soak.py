@@ -1,4 +1,4 @@
-"""The real daemon, Mosquitto and an RTSP camera, with visitors and random faults.
+"""A site of two real daemons, Mosquitto and an RTSP camera, with visitors and random faults.
 
     python -m benchmarks.soak [--minutes 30] [--seed 0] [--record FILE]
 
@@ -27,20 +27,51 @@ import psutil
 
 from benchmarks.soak_camera import RtspCamera
 from benchmarks.soak_faults import LANES
-from benchmarks.soak_verdict import DEADLINE_S, Record, failures, figures
+from benchmarks.soak_verdict import DEADLINE_S, Record, failures, figures, site_apart
+from benchmarks.tables import print_markdown
 from edgeface.camera.socket import read_health, socket_path
 from edgeface.gallery.database import StorageError
 from edgeface.gallery.log import DecisionLog
+from edgeface.gallery.store import Gallery
 from edgeface.recognizer.api import Recognizer
 from edgeface.settings import load_settings
 from edgeface.vision.images import find_people
-from tests.brokers import Broker
-from tests.daemon.running import Daemon
+from tests.brokers import Broker, wait_until
+from tests.daemon.running import EDGEFACE, Daemon
 
 MEMBERS, GUESTS, STRANGERS = 6, 3, 6  # guests are enrolled and removed all the time
 ENROLMENT_PHOTOS = 3
 FAULT_S, REST_S = (1, 15), (10, 50)
 AS_SHIPPED = {"claim_timeout_s": DEADLINE_S, "decision_valid_s": DEADLINE_S}
+
+
+class Follower:
+    """The back door. It watches the same camera, and has its people from the front one."""
+
+    def __init__(self, rig, folder):
+        self.state, self.journal = folder / "back", folder / "back.journal"
+        edgeface("door", "site", "create", "club", "--state-dir", rig.state)
+        token = edgeface("door", "site", "invite", "back", "--state-dir", rig.state).split()[-1]
+        edgeface("back", "site", "join", token, "--state-dir", self.state)
+        self._flags = ["--device", "back", "--state-dir", self.state]
+        self._flags += ["--source", rig.camera.link.url, "--broker", rig.broker.url]
+        self.decisions = rig.broker.subscribe("edgeface/back/decision/identify")
+        self.start()
+
+    def start(self):
+        with self.journal.open("a") as journal:
+            self.process = subprocess.Popen([*EDGEFACE, "run", *self._flags], stderr=journal)
+
+    def close(self):
+        assert self.process.poll() is None, self.journal.read_text()
+        self.process.kill()
+        self.process.wait()
+        assert "Traceback" not in self.journal.read_text(), self.journal.read_text()
+
+
+def edgeface(device, *arguments):
+    environment = os.environ | {"EDGEFACE_DEVICE": device}
+    return subprocess.check_output([*EDGEFACE, *arguments], env=environment, text=True)
 
 
 class Rig:
@@ -71,9 +102,15 @@ class Rig:
         self.watchdog.settimeout(1)
         systemd = {"NOTIFY_SOCKET": str(folder / "notify")}
         daemon = Daemon(
-            self.broker, folder, self.camera.url, env=systemd, state_dir=self.state, **AS_SHIPPED
+            self.broker,
+            folder,
+            self.camera.link.url,
+            env=systemd,
+            state_dir=self.state,
+            **AS_SHIPPED,
         )
         self.daemon = stack.enter_context(closing(daemon)).ready()
+        self.follower = stack.enter_context(closing(Follower(self, folder)))
 
     def enrol(self, person, start):
         enrolled = self.recognizer.enroll(person, self.photos[person][:ENROLMENT_PHOTOS]).person
@@ -171,16 +208,36 @@ def soak(rig, minutes, seed):
     return finish(rig)
 
 
+def decisions(state, device):
+    return [entry for entry in DecisionLog(state).read() if entry["device"] == device]
+
+
+def compare_the_doors(rig):
+    record, states = rig.record, (rig.state, rig.follower.state)
+
+    def agree():
+        record.rosters = [sorted(Gallery(state).person_ids()) for state in states]
+        record.forwarded, record.logged_at_back = (decisions(state, "back") for state in states)
+        time.sleep(1)
+        return not any(site_apart(record))
+
+    with suppress(AssertionError):  # the verdict says how they differ
+        wait_until(agree, 60)
+
+
 def finish(rig):
     record, daemon = rig.record, rig.daemon
+    rig.camera.show(None)
     time.sleep(DEADLINE_S + 1)
+    compare_the_doors(rig)
     daemon.process.terminate()
     assert daemon.process.wait(60) == 0, daemon.journal
     daemon.until(lambda: daemon.status.texts[-1] == "offline")
     boot = time.time() - time.monotonic()
     messages = daemon.verify.messages + daemon.identify.messages
     record.heard = [message.json | {"arrived": boot + message.arrived} for message in messages]
-    record.logged = list(DecisionLog(rig.state).read())
+    record.heard_at_back = rig.follower.decisions.payloads
+    record.logged = decisions(rig.state, "door")
     record.shown, record.health = rig.camera.shown, daemon.health.payloads[-1]
     rig.recognizer.gallery.check()
     return record
@@ -201,8 +258,8 @@ def main():
         record = soak(rig, asked.minutes, asked.seed)
         if asked.record:
             asked.record.write_text(json.dumps(asdict(record) | {"journal": rig.daemon.journal}))
-    for name, figure in figures(record).items():
-        print(f"{name}: {figure}")
+    rows = [(name, str(figure)) for name, figure in figures(record).items()]
+    print_markdown(f"{asked.minutes:g} minutes, seed {asked.seed}", "What|Measured", rows)
     found = failures(record)
     print("\n".join(found) or "Passed.")
     return bool(found)

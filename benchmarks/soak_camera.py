@@ -10,6 +10,7 @@ import cv2
 import numpy as np
 
 from edgeface.demo.broker import HOST, free_port, wait_for_port
+from tests.camera.servers import FaultyLink
 from tests.daemon.stage import framed
 
 SIZE = (320, 240)
@@ -21,6 +22,7 @@ class RtspCamera:
     def __init__(self, folder):
         self.port = free_port()
         self.url = f"rtsp://{HOST}:{self.port}/door"
+        self.link = FaultyLink(self).__enter__()
         self.shown = []  # the time and the person of each frame
         self.server = self.encoder = None
         self._folder = folder
@@ -52,6 +54,7 @@ class RtspCamera:
     def close(self):
         self._closed.set()
         self.unplug()
+        self.link.__exit__()
 
     def _film(self):
         rng = np.random.default_rng(0)

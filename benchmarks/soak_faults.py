@@ -39,6 +39,20 @@ def camera_network_stalled(rig):
 
 
 @contextmanager
+def camera_loses_packets(rig):
+    whole, rig.camera.link.loses = rig.camera.link.loses, lambda packet: packet[3] % 3 == 0
+    yield
+    rig.camera.link.loses = whole
+
+
+@contextmanager
+def follower_killed(rig):
+    rig.follower.close()
+    yield
+    rig.follower.start()
+
+
+@contextmanager
 def broker_killed(rig):
     rig.broker.stop()
     yield
@@ -98,7 +112,8 @@ def disk_read_only(rig):
 
 # Each lane has one fault at a time, and the lanes overlap freely.
 LANES = {
-    "camera": [camera_killed, camera_paused, camera_network_stalled],
+    "camera": [camera_killed, camera_paused, camera_network_stalled, camera_loses_packets],
+    "site": [follower_killed],
     "broker": [broker_killed, broker_frozen, flood_of_claims, flood_of_junk],
     "disk": [disk_full, disk_read_only],
 }

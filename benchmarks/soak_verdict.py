@@ -10,7 +10,7 @@ DEADLINE_S = 5  # for a claim's answer, to be back after the broker, and to repo
 CAMERA_BACK_S = 10
 PIPELINE_S = 0.5  # from handing a frame to the encoder until the daemon has it
 RECENT_S = 2  # how old the face behind a watching accept may be
-REMOVAL_S = 1
+REMOVAL_S, SITE_REMOVAL_S = 1, 2
 WATCHDOG_S = 5
 FLAT = {"memory_mb": 5, "threads": 0, "handles": 0}  # growth allowed
 
@@ -26,10 +26,16 @@ class Record:
     samples: list = field(default_factory=list)  # the keys of FLAT
     fed: list = field(default_factory=list)  # when the watchdog was
     health: dict = field(default_factory=dict)  # the last
+    # The back door, which follows the front one.
+    heard_at_back: list = field(default_factory=list)
+    logged_at_back: list = field(default_factory=list)
+    forwarded: list = field(default_factory=list)  # its decisions in the front door's log
+    rosters: list = field(default_factory=list)  # each door's people at the end
 
 
 def failures(record):
     checks = (_wrong, _late, _unanswered, _missing, _unreported, _growing, _idle)
+    checks += (_wrong_at_back, site_apart)
     return [failure for check in checks for failure in check(record)]
 
 
@@ -51,6 +57,11 @@ def figures(record):
         "reasons": dict(Counter(decision["reason"] for decision in record.logged)),
         "accepts that a frozen broker held past `expires`": len(_expired_accepts(record)),
         "longest gap in the frame loop, s": round(_longest_gap(record), 2),
+        "the back door's accepts heard": len(_accepts_at_back(record)),
+        "its decisions, and those in the source's log": (
+            len(record.logged_at_back),
+            len(record.forwarded),
+        ),
         "early and late": {name: _early_and_late(record, name) for name in FLAT},
         "counts": record.health["counts"],
     }
@@ -89,6 +100,38 @@ def _wrong(record):
         if (decision["mode"], decision["decision"]) == ("identify", "accept")
     )
     yield from (f"wrong: visit {visit} was accepted twice" for visit, n in visits.items() if n > 1)
+
+
+def _accepts_at_back(record):
+    return [decision for decision in record.heard_at_back if decision["decision"] == "accept"]
+
+
+def _wrong_at_back(record):
+    enrolments = {each["id"]: each for each in record.enrolments}
+    if not _accepts_at_back(record):
+        yield "idle: the back door accepted nobody"
+    for accept in _accepts_at_back(record):
+        at, who = _seconds(accept["time"]), enrolments[accept["person_id"]]
+        if who["person"] not in (
+            seen for time, seen in record.shown if at - RECENT_S <= time <= at
+        ):
+            yield f"wrong: the back door accepted someone who was not in view: {accept}"
+        # A source that cannot publish holds a change back, and needs a moment afterwards.
+        removed = who["end"] or math.inf
+        held_back = _during(record, at - DEADLINE_S, at, "broker_killed", "broker_frozen", "disk")
+        if at > removed + SITE_REMOVAL_S and not held_back:
+            yield f"wrong: the back door accepted someone who had been removed: {accept}"
+
+
+def site_apart(record):
+    front, back = record.rosters
+    if front != back:
+        yield f"apart: the doors end with different people: {front} and {back}"
+    made, forwarded = (
+        sorted(d["id"] for d in log) for log in (record.logged_at_back, record.forwarded)
+    )
+    if made != forwarded:
+        yield f"apart: of the back door's {len(made)} decisions, the source has {len(forwarded)}"
 
 
 def _expired_accepts(record):

@@ -146,10 +146,6 @@ def reduction(size: Size, options: CameraOptions) -> int:
     return next((factor for factor in (8, 4, 2) if side / factor >= REDUCED_SIDE_PX), 1)
 
 
-def arranged(frame: Frame, options: CameraOptions) -> Frame:  # MOVED to Frame.arranged
-    return frame.arranged(options)
-
-
 def once(work: Callable[[], T]) -> Callable[[], T]:
     """`work`, done for the first thread that asks, and remembered for the others."""
     lock, remembered = threading.Lock(), cache(work)

@@ -151,6 +151,7 @@ class HttpCamera(_Serving, ThreadingHTTPServer):
         self.url = f"http://{HOST}:{self.server_port}"
         self.picture = lambda: jpeg(noisy(scene()))
         self.login = None  # "Basic", or a digest's algorithm, for door:hunter2
+        self.pause_s = 0.05  # between the frames of the stream
         self.snapshot_headers, self.pages, self.requests = {}, {}, []
 
     def __exit__(self, *_):
@@ -176,7 +177,7 @@ class _Pictures(BaseHTTPRequestHandler):
                 data = picture()
                 head = b"--frame\r\nContent-Type: image/jpeg\r\nContent-Length: %d\r\n\r\n"
                 self.wfile.write(head % len(data) + data + b"\r\n")
-                time.sleep(0.05)
+                time.sleep(camera.pause_s)
         else:
             self._answer(*camera.pages.get(self.path, (404, {})))
 

@@ -33,6 +33,10 @@ def good_run():
         samples=[{"memory_mb": 100, "threads": 7, "handles": 6} for _ in range(5)],
         fed=[99, 100, 101],
         health={"counts": {"accepts": 1, "rejects": 0}},
+        heard_at_back=[dict(accept)],
+        logged_at_back=[dict(accept)],
+        forwarded=[dict(accept)],
+        rosters=[["p1"], ["p1"]],
     )
 
 
@@ -56,6 +60,13 @@ BREAKS = {
     "health said nothing": lambda run: run.faults.append(UNSEEN),
     "growing: memory": lambda run: run.samples[-1].update(memory_mb=110),
     "growing: handles": lambda run: run.samples[-1].update(handles=7),
+    "back door accepted nobody": lambda run: run.heard_at_back.clear(),
+    "back door accepted someone who was not": lambda run: run.heard_at_back[0].update(
+        time=stamp(110)
+    ),
+    "back door accepted someone who had been": lambda run: run.enrolments[0].update(end=98),
+    "different people": lambda run: run.rosters[1].append("p2"),
+    "the source has 2": lambda run: run.forwarded.append(run.forwarded[0]),
     "fair claims": lambda run: run.heard[0].update(decision="reject"),
 }
 
