@@ -25,6 +25,7 @@ from edgeface.vision.spaces import face_space
 ROOT = Path(__file__).parents[2]
 WORK = ROOT / ".cache" / "speed-arm"
 WIDTH, HEIGHT = 1280, 720
+VISITORS = 5
 # `prepare` times both forms on the device. Until then it is int8.
 BOARDS = {"Pi 4": ("cortex-a72", ("int8", "float32")), "Pi 5": ("cortex-a76", ("int8",))}
 ROWS = {
@@ -42,7 +43,9 @@ ROWS = {
 def run(*command: object, **environment: object) -> str:
     env = os.environ | {name: str(value) for name, value in environment.items()}
     words = [*map(str, command)]
-    return subprocess.run(words, env=env, cwd=ROOT, check=True, stdout=subprocess.PIPE).stdout.decode()
+    return subprocess.run(
+        words, env=env, cwd=ROOT, check=True, stdout=subprocess.PIPE
+    ).stdout.decode()
 
 
 def install() -> None:
@@ -53,8 +56,13 @@ def install() -> None:
     if (WORK / "wheels").exists():
         return
     wanted = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]
-    same = [f"{name}=={version(name)}" for name in ("numpy", "onnxruntime", "opencv-python-headless")]
-    platforms = [f"--platform=manylinux{tag}_aarch64" for tag in ("2014", *(f"_2_{n}" for n in range(17, 37)))]
+    same = [
+        f"{name}=={version(name)}" for name in ("numpy", "onnxruntime", "opencv-python-headless")
+    ]
+    platforms = [
+        f"--platform=manylinux{tag}_aarch64"
+        for tag in ("2014", *(f"_2_{n}" for n in range(17, 37)))
+    ]
     pip = [sys.executable, "-m", "pip", "install", "--quiet", "--only-binary=:all:", *platforms]
     run(*pip, "--python-version=3.11", "--target", WORK / "wheels", *wanted, *same)
 
@@ -95,9 +103,9 @@ def prepare(scratch: Path) -> list[Path]:
     recognizer = Recognizer(settings)
     for photos in people:
         recognizer.enroll(photos[0].parent.name, photos[:3])
-    photo = read_image(people[0][3])
-    wall = np.full_like(photo, 120)
-    near, far, empty = footage(photo, 1.5), footage(photo, 0.75), footage(wall, 1)
+    visitors = [read_image(photos[3]) for photos in people[-VISITORS:]]
+    near, far = ([footage(photo, scale) for photo in visitors] for scale in (1.5, 0.75))
+    empty = [footage(np.full_like(visitors[0], 120), 1)]
     np.savez(scratch / "frames.npz", near=near, far=far, empty=empty)
     return [*Stock.files(settings)]
 
@@ -119,7 +127,9 @@ def main() -> None:
                 for row in ("near", "far"):
                     cells[row] += f" ({stock[row] / ours[row]:.1f}× fewer)"
                 columns[f"{board}, {form}"] = cells
-    rows = ([text, *(cells.get(row, "") for cells in columns.values())] for row, text in ROWS.items())
+    rows = (
+        [text, *(cells.get(row, "") for cells in columns.values())] for row, text in ROWS.items()
+    )
     title = f"Millions of aarch64 instructions at {WIDTH}×{HEIGHT}"
     print_markdown(title, "|".join(["Work", *columns]), rows)
 

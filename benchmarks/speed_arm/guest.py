@@ -10,11 +10,13 @@ from collections.abc import Callable, Iterator, Sequence
 from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
+from statistics import fmean
 
 import cv2
 import numpy as np
 
 from benchmarks.stock import Stock
+from edgeface.camera.frame import Frame
 from edgeface.decision.door import Door
 from edgeface.decision.issuer import Issuer
 from edgeface.decision.moment import Moment, Ruling
@@ -27,9 +29,10 @@ from edgeface.vision.align import PORTRAIT_LANDMARKS
 from edgeface.vision.face import Image
 from edgeface.vision.liveness import LivenessCheck
 from edgeface.vision.quality import measure
-from edgeface.vision.tracking import Still, Tracker
+from edgeface.vision.tracking import Tracker
 
 Counts = Iterator[tuple[str, float]]
+Visits = Sequence[Sequence[Image]]
 FRAME_S = 0.1
 
 
@@ -43,8 +46,14 @@ def count(work: Callable[[], object]) -> float:
     return (so_far() - before) / 1e6
 
 
-def stock(near: Sequence[Image], detector: str, recogniser: str) -> Counts:
-    peer, image = Stock(Path(detector), Path(recogniser)), near[0]
+def from_camera(image: Image, captured: float) -> Frame:
+    """With the small picture that a Pi's camera delivers beside the large one."""
+    small = cv2.resize(image, None, fx=0.25, fy=0.25, interpolation=cv2.INTER_AREA)
+    return Frame(image, captured, small)
+
+
+def stock(near: Visits, detector: str, recogniser: str) -> Counts:
+    peer, image = Stock(Path(detector), Path(recogniser)), near[0][0]
     assert peer.vector(image) is not None
     whole = count(lambda: peer.vector(image))
     anywhere = np.array([0, 0, 112, 112, *PORTRAIT_LANDMARKS.ravel(), 1], np.float32)
@@ -52,7 +61,7 @@ def stock(near: Sequence[Image], detector: str, recogniser: str) -> Counts:
     yield from {"find": whole - embed, "embed": embed, "near": whole, "far": whole}.items()
 
 
-def ours(near: Sequence[Image], far: Sequence[Image], empty: Sequence[Image]) -> Counts:
+def ours(near: Visits, far: Visits, empty: Visits) -> Counts:
     settings = load_settings()
     engine = open_engine(settings)
     extractor, liveness = engine.extractor, LivenessCheck(engine.networks)
@@ -71,7 +80,8 @@ def ours(near: Sequence[Image], far: Sequence[Image], empty: Sequence[Image]) ->
         door = Door(settings.only(DecisionOptions), issuer)
         counts, rulings = [], []
 
-        def look(frame: Still, now: float) -> None:
+        def look(frame: Frame) -> None:
+            now = frame.captured
             moment = Moment(now, datetime.now(UTC), True, rights.roster)
             found = finder.find(frame, now)
             requests = door.plan(found.scene, moment)
@@ -80,19 +90,19 @@ def ours(near: Sequence[Image], far: Sequence[Image], empty: Sequence[Image]) ->
 
         for number, image in enumerate(images):
             if not rulings:
-                counts.append(count(partial(look, Still(image), 1000 + number * FRAME_S)))
+                counts.append(count(partial(look, from_camera(image, 1000 + number * FRAME_S))))
         assert [each.decision.reason for each in rulings] == ["match"] * accepts, rulings
         return counts
 
-    watch(near, accepts=True)
-    frames = watch(near, accepts=True)
-    yield "near", frames[0]
-    yield "accept", sum(frames)
-    yield "far", watch(far, accepts=True)[0]
-    yield "empty", watch(empty, accepts=False)[-1]
-    image = near[0]
-    face = new_tracker().follow(Still(image), 0)[0][0].face
-    yield "find", count(lambda: new_tracker().follow(Still(image), 0))
+    watch(near[0], accepts=True)
+    frames = [watch(visit, accepts=True) for visit in near]
+    yield "near", fmean(each[0] for each in frames)
+    yield "accept", fmean(map(sum, frames))
+    yield "far", fmean(watch(visit, accepts=True)[0] for visit in far)
+    yield "empty", watch(empty[0], accepts=False)[-1]
+    firsts = [from_camera(visit[0], 0) for visit in near]
+    yield "find", fmean(count(partial(new_tracker().follow, frame, 0)) for frame in firsts)
+    image, face = firsts[0].image, new_tracker().follow(firsts[0], 0)[0][0].face
     yield "quality", count(lambda: measure(image, face))
     yield "embed", count(lambda: extractor.vector(image, face))
     yield "liveness", count(lambda: liveness(image, face))

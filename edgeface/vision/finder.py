@@ -14,7 +14,7 @@ from edgeface.vision.cascade import Cascade
 from edgeface.vision.face import Face, Image, overlap
 from edgeface.vision.networks import Networks
 from edgeface.vision.weights import YUNET
-from edgeface.vision.yunet import CERTAIN_TURNED, CLEARLY_BETTER, SURE, YuNet
+from edgeface.vision.yunet import CERTAIN, CERTAIN_TURNED, CLEARLY_BETTER, SURE, YuNet
 
 # Long side and black border of each search. A border shows a face that fills the photo.
 SEARCHES = ((160, 0), (64, 32), (384, 0), (1024, 0))
@@ -22,6 +22,7 @@ SMALL_PHOTO_PX = 320  # its subject is large in it, or too small to be of use
 SMALL_PHOTO_SEARCH = (96, 0)
 TURNED_SEARCH_PX = 224
 EQUALLY_PROMINENT = 0.75
+IN_THE_BACKGROUND = 0.55
 ON_ITS_SIDE = math.radians(60)
 
 
@@ -87,7 +88,8 @@ def turned_glance(detector: Detector, image: Image, step: float) -> list[Face]:
 def find_faces(detector: Detector, image: Image, every: bool = False) -> list[Face]:
     """The faces that are not upside down, most prominent first.
 
-    Small ones are sought only when there is no large one, unless `every` one is wanted.
+    Unless `every` one is wanted, small ones are sought only when there is no large one, and those
+    in the background are placed only roughly.
     """
     return [face for face in _search(detector, image, every) if not face.upside_down]
 
@@ -124,7 +126,13 @@ def _search(
     for side, border in searches:
         if faces and border:
             continue
-        faces = confirmed(detector, image, detector.glance(image, longest / side, border), faces)
+        rough = detector.glance(image, longest / side, border)
+        for face in sorted(rough, key=lambda face: -prominence(face, image)):
+            best = max((prominence(each, image) for each in faces), default=0)
+            if every or prominence(face, image) > IN_THE_BACKGROUND * best:
+                faces = confirmed(detector, image, [face], faces)
+            elif face.confidence >= CERTAIN and is_apart(face, faces):
+                faces.append(face)
         # A face at the limit of this search may have an equal beside it that was just missed.
         widest = max((face.box[2] for face in faces), default=0) * min(side / longest, 1)
         enough = widest >= detector.smallest_px and not every

@@ -76,9 +76,28 @@ def detector_graph(path: Path) -> bytes:
 
 
 def liveness_graph(path: Path) -> bytes:
+    """The same arithmetic, in the shapes and the operations that have fast kernels."""
     graph, nodes, constants = unpack(path)
-    nodes = [*planar(graph.input[0].name), *nodes]
-    return pack(nodes, constants, [80, 80, 3], [graph.output[0].name])
+    fast = planar(graph.input[0].name)
+    for node in nodes:
+        if node.op_type in ("Conv", "PRelu"):
+            for name in node.input[1:]:
+                constants[name] = _channels_in_fours(constants[name])
+        for groups in (each for each in node.attribute if each.name == "group" and each.i > 1):
+            groups.i = len(constants[node.input[1]])
+        if node.op_type == "PRelu" and constants[node.input[1]].max() <= 1:
+            leak = f"{node.output[0]}.leak"
+            fast.append(helper.make_node("Mul", node.input, [leak]))
+            fast.append(helper.make_node("Max", [node.input[0], leak], node.output))
+        else:
+            fast.append(node)
+    return pack(fast, constants, [80, 80, 3], [graph.output[0].name])
+
+
+def _channels_in_fours(values: Floats) -> Floats:
+    """Padded with zeros. Sides of 1 and 3 are not counts of hidden channels."""
+    ends = [-side % 4 if axis < 2 and side > 3 else 0 for axis, side in enumerate(values.shape)]
+    return np.pad(values, [(0, end) for end in ends])
 
 
 def read_ranges(path: Path) -> list[Floats]:

@@ -1,6 +1,7 @@
 """The networks, prepared once, checked at every start and opened in ONNX Runtime."""
 
 import logging
+import mmap
 import os
 import zlib
 from collections.abc import Iterable
@@ -18,7 +19,7 @@ from edgeface.vision.options import VisionOptions
 from edgeface.vision.weights import SFACE, YUNET, Weights, cache_folder, obtain
 
 REVISION = 7  # raise it whenever a face's vector changes: stored vectors are keyed by it
-BUILD = 7  # raise it whenever a prepared graph changes
+BUILD = 8  # raise it whenever a prepared graph changes
 RANGES = Path(__file__).with_name("sface_ranges.txt")
 MOST_THREADS = 4
 # A prepared file ends in its CRC-32, written as the model's doc string so that it is still ONNX.
@@ -131,7 +132,7 @@ def write_prepared(path: Path, content: bytes) -> None:
 
 def _is_whole(path: Path) -> bool:
     try:
-        content = memoryview(path.read_bytes())
-    except OSError:
+        with path.open("rb") as file, mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ) as content:
+            return content[-_SEAL_BYTES:] == _SEAL % zlib.crc32(memoryview(content)[:-_SEAL_BYTES])
+    except (OSError, ValueError):  # the second is for an empty file
         return False
-    return content[-_SEAL_BYTES:] == _SEAL % zlib.crc32(content[:-_SEAL_BYTES])

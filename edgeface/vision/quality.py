@@ -31,7 +31,7 @@ MIN_LIGHT = 20
 MIN_SHARPNESS = 0.44
 TO_JUDGE = _Limits(turn=0.45)
 TO_ENROL = _Limits(turn=0.38, crispness=1.62, eye_light=0.45)
-UNHINDERED = _Limits(turn=0.26, crispness=1.62, eye_light=0.55)
+UNHINDERED = _Limits(turn=0.26, crispness=1.7, eye_light=0.55)
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,7 +49,7 @@ class Quality:
         if self.width_px < min_width_px:
             return Flaw(
                 Reason.TOO_SMALL,
-                f"the face is {self.width_px:.0f} px wide and needs {min_width_px:.0f}: "
+                f"the face is {int(self.width_px)} px wide and needs {min_width_px:.0f}: "
                 "come closer, or raise the resolution",
             )
         if self.light < MIN_LIGHT:
@@ -73,24 +73,25 @@ class Quality:
         if self.turn > limits.turn:
             return Flaw(
                 Reason.TURNED_AWAY,
-                f"the head's turn is {self.turn:.2f} and may be {limits.turn}: look at the camera",
+                f"the head's turn is {math.ceil(self.turn * 100) / 100} and may be {limits.turn}: "
+                "look at the camera",
             )
         if self.sharpness < MIN_SHARPNESS:
             return Flaw(
                 Reason.BLURRED,
-                f"the face's sharpness is {self.sharpness:.2f} and needs {MIN_SHARPNESS:.2f}: "
+                f"the face's sharpness is {_down(self.sharpness)} and needs {MIN_SHARPNESS:.2f}: "
                 "hold still, or check the focus",
             )
         if self.eye_light < limits.eye_light:
             return Flaw(
                 Reason.FACE_COVERED,
-                f"the eyes are {self.eye_light:.0%} as bright as the skin and need "
+                f"the eyes are {_down(self.eye_light):.0%} as bright as the skin and need "
                 f"{limits.eye_light:.0%}: take off sunglasses or a cap",
             )
         if self.crispness < limits.crispness:
             return Flaw(
                 Reason.BLURRED,
-                f"the face is blurred, with a crispness of {self.crispness:.2f} where it needs "
+                f"the face is blurred, with a crispness of {_down(self.crispness)} where it needs "
                 f"{limits.crispness}: hold the head and the camera still, or check the focus",
             )
         return None
@@ -141,6 +142,11 @@ def _eye_light(portrait: Image, column: int) -> float:
     strip = portrait[:, column - 8 : column + 8]
     skin = _quantile(np.concatenate([strip[26:36], strip[68:80]]), 0.5)
     return _quantile(portrait[45:61, column - 11 : column + 11], 0.75) / max(skin, 1)
+
+
+def _down(value: float) -> float:
+    """To two places, so that a value under its limit never reads as the limit."""
+    return math.floor(value * 100) / 100
 
 
 def _quantile(values: Floats, share: float) -> float:

@@ -170,6 +170,3 @@ def face_space(name: str) -> FaceSpace:
 
 def open_face_space(name: str, networks: Networks) -> Embedder:  # MOVED: face_space(name).open
     return face_space(name).open(networks)
-
-
-pixels_picture = _pixels_picture  # MOVED: FaceSpace.picture

@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass, field
 from itertools import count
-from typing import Any, Protocol
+from typing import Protocol
 
 import cv2
 import numpy as np
@@ -98,15 +98,12 @@ class Tracker:
         self.upside_down = False  # as the last faces were. Such faces are not tracked
 
     def follow(
-        self, frame: Picture | Image, now: float, *moved: Any, eager: bool = False
+        self, frame: Picture, now: float, eager: bool = False
     ) -> tuple[list[Track], list[Track]]:
         """The tracks in this frame, largest first, and those that are now lost.
 
         `eager` searches a still scene too.
         """
-        if isinstance(frame, np.ndarray):  # MOVED: pass a frame, and `eager` in place of `moved`
-            frame, moved = Still(frame), ()
-        eager = eager or any(moved)
         lost = [track for track in self._tracks if self._is_lost(track, now)]
         waiting = [track for track in self._tracks if track not in lost]
         found = self._find(frame, now, eager, [track.face for track in waiting])

@@ -21,6 +21,12 @@ class WeightsError(EdgefaceError):
 class Weights:
     url: str
     digests: tuple[str, ...]  # SHA-256: of the file at `url`, then of equivalent exports
+    revision: str | None = None  # a commit to try before the branch in `url`, which may change
+
+    @property
+    def addresses(self) -> list[str]:
+        pinned = [self.url.replace("/main/", f"/{self.revision}/")] if self.revision else []
+        return [*pinned, self.url]
 
     @property
     def file(self) -> str:
@@ -31,11 +37,13 @@ YUNET = Weights(
     "https://huggingface.co/opencv/face_detection_yunet/resolve/main/"
     "face_detection_yunet_2023mar_int8bq.onnx",
     ("49f000ec501fef24739071fc7e68267d32209045b6822c0c72dce1da25726f10",),
+    revision="3cc26e7f1014a5ee5d74a42acee58bafc9d0a310",
 )
 SFACE = Weights(
     "https://huggingface.co/opencv/face_recognition_sface/resolve/main/"
     "face_recognition_sface_2021dec_int8bq.onnx",
     ("fb143eea07838aa532d1c95df5f69899974ea0140e1fba05e94204be13ed74ee",),
+    revision="3d7082438a6e4551e840c9b2bb60b71e8da4b524",
 )
 MINIFASNET = Weights(
     "https://github.com/yakhyo/face-anti-spoofing/releases/download/weights/MiniFASNetV2.onnx",
@@ -66,8 +74,8 @@ def obtain(wanted: Sequence[Weights], options: VisionOptions, download: bool = T
     problems = []
     for weights, path in zip(wanted, paths, strict=True):
         problem = _fault(weights, path)
-        if problem and download and options.weights_dir is None:
-            problem = _download(weights, path)
+        for address in weights.addresses if download and options.weights_dir is None else ():
+            problem = problem and _download(address, weights.digests[0], path)
         if problem:
             problems.append(f"  {weights.file} ({problem})\n    {weights.url}")
     if problems:
@@ -91,13 +99,13 @@ def _fault(weights: Weights, path: Path) -> str | None:
     return None if digest in weights.digests else "not the published file: its SHA-256 differs"
 
 
-def _download(weights: Weights, path: Path) -> str | None:
+def _download(address: str, digest: str, path: Path) -> str | None:
     import pooch
 
     try:
         pooch.retrieve(
-            weights.url,
-            f"sha256:{weights.digests[0]}",
+            address,
+            f"sha256:{digest}",
             fname=path.name,
             path=path.parent,
             downloader=pooch.HTTPDownloader(timeout=DOWNLOAD_TIMEOUT_S),
