@@ -16,11 +16,10 @@ from edgeface.settings import Settings
 from edgeface.vision.align import tight_face
 from edgeface.vision.face import Image
 from edgeface.vision.liveness import LivenessCheck
-from edgeface.vision.motion import MotionGate
 from edgeface.vision.networks import Networks, precision
 from edgeface.vision.quality import measure
 from edgeface.vision.spaces import face_space
-from edgeface.vision.tracking import Still, Tracker
+from edgeface.vision.tracking import MotionGate, Still, Tracker
 
 ROUNDS = 5
 RUNS = 6
@@ -60,7 +59,7 @@ def precision_advice(stages_ms: dict[str, float], used: str) -> Finding | None:
     if ratio < WORTH_CHANGING:
         return Finding("precision", "ok", f"{used} is in use, and is about as fast as {other}.")
     text = f"{used} is in use, but {other} is {ratio:.1f} times as fast here."
-    fix = f'Set precision = "{other}", and restart the daemon. Nobody has to enrol again.'
+    fix = f'Run `edgeface prepare` or set precision = "{other}", and restart the daemon.'
     return Finding("precision", "warning", text, fix)
 
 
@@ -71,7 +70,7 @@ def _stages(engine: Engine, settings: Settings) -> Iterator[Stage]:
     gate, tracker = MotionGate(), Tracker(detector, settings.min_face_px)
     seconds = itertools.count()
     size = f"{settings.width_px}x{settings.height_px}"
-    yield f"notice motion, {size}", lambda: gate.opens(frame, next(seconds))
+    yield f"notice motion, {size}", lambda: gate.changes(frame)
     yield "search the whole frame", lambda: tracker.follow(Still(frame), next(seconds), eager=True)
     yield "place one face", partial(detector.confirm, frame, face)
     yield "judge its quality", partial(measure, frame, face)
