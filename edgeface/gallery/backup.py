@@ -7,6 +7,7 @@ after the faces and says which of them count, so the gallery never has to stand 
 
 import hashlib
 import json
+import os
 import re
 import shutil
 import sqlite3
@@ -118,29 +119,26 @@ def open_backup(file: Path) -> Iterator[Backup]:
     database = Database(file, _BACKUP)
     with ExitStack() as stack:
         with database.explaining():
-            opened = stack.enter_context(file.open("rb"))
-            is_sqlite = opened.read(6) == b"SQLite"
-            backup = (
-                _read_database(database, opened, stack) if is_sqlite else _read(database, opened)
-            )
+            connection = stack.enter_context(closing(database.connect()))
+            backup = _read(database, stack.enter_context(file.open("rb")), connection)
         yield backup
 
 
 @contextmanager
 def receive_backup(stream: IO[bytes], folder: Path) -> Iterator[Backup]:
     """From a pipe, by way of a file in `folder` that has no name, so that it cannot stay behind."""
-    database = Database(Path("The input"), _BACKUP)
-    start = stream.read(6)
-    if start == b"SQLite":
-        raise EdgefaceError(
-            "The input is a format 1 backup, which cannot be read from a pipe. Name it as a file."
-        )
     with ExitStack() as stack:
-        with replace(database, path=folder).explaining():
-            spool = stack.enter_context(tempfile.TemporaryFile(dir=folder))
-            spool.write(start)
+        with Database(folder, _BACKUP).explaining():
+            handle, name = tempfile.mkstemp(dir=folder)
+            try:
+                spool = stack.enter_context(os.fdopen(handle, "w+b"))
+                connection = stack.enter_context(closing(Database(Path(name), _BACKUP).connect()))
+            finally:
+                Path(name).unlink()
             shutil.copyfileobj(stream, spool, _BUFFER_BYTES)
-            backup = _read(database, spool)
+            spool.flush()
+        with (database := Database(Path("The input"), _BACKUP)).explaining():
+            backup = _read(database, spool, connection)
         yield backup
 
 
@@ -210,10 +208,10 @@ def _face_records(connection: sqlite3.Connection, wanted: Sequence[FaceRecord]) 
     return records
 
 
-def _read(database: Database, opened: IO[bytes]) -> Backup:
+def _read(database: Database, opened: IO[bytes], connection: sqlite3.Connection) -> Backup:
     opened.seek(0)
     if not (title := _TITLE.fullmatch(opened.readline(100))):
-        raise database.damaged()
+        return _read_database(database, opened, connection)
     if int(title[1]) > _BACKUP.version:
         raise database.too_new(int(title[1]))
     if _digest(opened, opened.seek(0, 2) - hashlib.sha256().digest_size) != opened.read():
@@ -263,12 +261,11 @@ def _index(database: Database, opened: IO[bytes], start: int) -> Backup:
     return backup
 
 
-def _read_database(database: Database, opened: IO[bytes], stack: ExitStack) -> Backup:
+def _read_database(database: Database, opened: IO[bytes], connection: sqlite3.Connection) -> Backup:
     """A format 1 backup is a copy of the gallery's file, followed by the SHA-256 of that copy."""
     size = opened.seek(0, 2)
     if size % _PAGE_BYTES and _digest(opened, size - size % _PAGE_BYTES) != opened.read():
         raise database.damaged()
-    connection = stack.enter_context(closing(database.connect()))
     version = database.version(connection)
     if connection.execute("PRAGMA integrity_check(1)").fetchone() != ("ok",):
         raise database.damaged()

@@ -147,7 +147,8 @@ class Database:
                 self._upgrade(connection)
                 connection.executescript(begin)
             yield connection
-            connection.commit()
+            if begin == _WRITING:
+                connection.commit()
 
     def _upgrade(self, connection: sqlite3.Connection) -> None:
         connection.executescript(_WRITING)

@@ -157,6 +157,7 @@ def _switch(gallery: Gallery, backup: Backup, plan: RestorePlan, repaired: set[s
     origin = f"restore by {gallery.origin}"
     edits = [*((None, person) for person in plan.brought_back), *plan.reverted]
     prepared = {after.id: tables.prepare(before, after) for before, after in edits}
+    saved = Roster(person for person in backup.people if person.id in plan.wanted)
     known = {change.id for change in gallery.history()}
     history = [(*vars(change).values(),)[1:] for change in backup.history if change.id not in known]
     with gallery.editing() as connection:
@@ -169,8 +170,7 @@ def _switch(gallery: Gallery, backup: Backup, plan: RestorePlan, repaired: set[s
         for _, person in plan.reverted:
             if person.id not in touched:
                 _switch_faces(connection, person.id, _enrolled(plan.wanted[person.id]), origin)
-        if touched:
-            _require_no_clash(connection)
+        _require_no_clash(tables.read_people(connection, touched), saved, touched)
         tables.log_changes(connection, origin, [("faces", i, "repaired") for i in repaired])
         connection.executemany(
             "INSERT OR IGNORE INTO tombstones VALUES (?, ?)", backup.tombstones.items()
@@ -201,9 +201,20 @@ def _touched(connection: sqlite3.Connection, since: Revision) -> set[str]:
     return {person_id for (person_id,) in connection.execute(later, [since.number])}
 
 
-def _require_no_clash(connection: sqlite3.Connection) -> None:
+def _require_no_clash(kept: list[Person], saved: Roster, touched: set[str]) -> None:
+    """Between the people who were changed meanwhile, and those who come from the backup."""
+    rivals = [
+        rival
+        for person in kept
+        for rival in (
+            saved.by_name(person.name),
+            saved.by_member_id(person.member_id or ""),
+            *map(saved.by_badge, person.badges),
+        )
+        if rival and rival.id not in touched
+    ]
     try:
-        require_no_clash(tables.read_people(connection))
+        require_no_clash([*kept, *rivals])
     except EdgefaceError as error:
         raise EdgefaceError(
             f"Nothing was restored, because of a change made meanwhile. {error}"

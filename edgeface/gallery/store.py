@@ -17,7 +17,7 @@ from typing import NamedTuple, Self, TypeVar, Unpack
 from edgeface.decision.records import timestamp
 from edgeface.errors import EdgefaceError
 from edgeface.gallery import faces, log_tables, tables
-from edgeface.gallery.changes import Changes, changed, edited
+from edgeface.gallery.changes import Changes, changed, edited, takes_access_away
 from edgeface.gallery.database import Database
 from edgeface.gallery.faces import FaceKind, FaceRecord, FaceVector
 from edgeface.gallery.faces import StoredFace as StoredFace
@@ -146,9 +146,12 @@ class Gallery:
 
     def revise(self, person_id: str, plan: Callable[[Person], Person]) -> tuple[Person, Person]:
         """Store one person as `plan` returns them. Returns them before and after."""
-        with self.editing() as connection:
+        with self.database.writing() as connection:
+            _require_editable(connection)
             before = _by_id(connection, person_id)
             after = plan(before)
+            if not takes_access_away(before, after):  # damage elsewhere must not stop a revocation
+                self._check_once()
             renamed = (after.name, after.member_id) != (before.name, before.member_id)
             if renamed or set(after.badges) - set(before.badges):
                 require_no_clash([*tables.read_people(connection), after])
@@ -179,7 +182,8 @@ class Gallery:
         return self.remove_by_id(self.get(name).id)
 
     def remove_by_id(self, person_id: str) -> Person:
-        with self.editing() as connection:
+        with self.database.writing() as connection:
+            _require_editable(connection)
             person = _by_id(connection, person_id)
             _erase(connection, [person_id], self.origin, for_good=True)
         log_tables.forget(self.state_dir, [person], for_good=True)
@@ -373,7 +377,7 @@ class Gallery:
     ) -> None:
         """Make these people the same as at the source, and erase those who are gone there."""
         wanted, gone, origin = {c.person.id: c for c in copies}, [*gone], origin or self.origin
-        with self.writing() as connection:
+        with self.database.writing() as connection:
             if erased := tables.read_people(connection, gone):
                 _erase(connection, [person.id for person in erased], origin, tombstones)
             tables.add_tombstones(connection, "person", gone if tombstones else ())
@@ -413,11 +417,7 @@ class Gallery:
 
     @contextmanager
     def writing(self) -> Iterator[sqlite3.Connection]:
-        """A transaction. Before the first, a gallery small enough to read quickly is checked."""
-        with self.database.explaining():
-            if not self._checked and self.database.path.stat().st_size < _CHECKED_UP_TO_BYTES:
-                self.database.check(*_SMALL_TABLES, "crops")
-        self._checked = True
+        self._check_once()
         with self.database.writing() as connection:
             yield connection
 
@@ -427,6 +427,13 @@ class Gallery:
         with self.writing() as connection:
             _require_editable(connection)
             yield connection
+
+    def _check_once(self) -> None:
+        """Before the first write, if the gallery is small enough to read quickly."""
+        with self.database.explaining():
+            if not self._checked and self.database.path.stat().st_size < _CHECKED_UP_TO_BYTES:
+                self.database.check(*_SMALL_TABLES, "crops")
+        self._checked = True
 
     def _add(self, connection: sqlite3.Connection, addition: Addition, key: str) -> Person:
         if addition.person_id:

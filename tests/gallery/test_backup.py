@@ -270,3 +270,13 @@ def test_a_malformed_backup_with_a_right_checksum_is_a_clear_error(file, tmp_pat
     stream = io.BytesIO(body + hashlib.sha256(body).digest())
     with suppress(EdgefaceError), receive_backup(stream, tmp_path) as backup:
         assert len(backup.roster()) <= 2
+
+
+def test_a_badge_given_away_during_a_restore_is_not_shared(gallery, file):
+    gallery.update("Ada", badges="")
+    with open_backup(file) as backup:
+        plan = plan_restore(gallery, backup)
+        gallery.update("Bob", badges="007")
+        with pytest.raises(EdgefaceError, match=r"Nothing was restored.*'007'"):
+            restore(gallery, backup, plan)
+    assert [person.badges for person in gallery.roster()] == [(), ("007",)]

@@ -1,19 +1,22 @@
 import json
 import os
+import random
 import sqlite3
 import subprocess
 import sys
 import tempfile
 import textwrap
-from contextlib import closing
+from contextlib import closing, suppress
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
+from edgeface.errors import EdgefaceError
 from edgeface.gallery.database import DamagedError, StorageError
 from edgeface.gallery.log import DecisionLog
 from edgeface.gallery.store import Gallery
-from tests.gallery.samples import decision, enrol
+from tests.gallery.samples import decision, enrol, face
 
 ROOT = Path(__file__).parents[2]
 NOBODY = 65534
@@ -169,3 +172,32 @@ def test_processes_share_a_new_state_folder(state_dir):
     writers = [subprocess.Popen([sys.executable, "-c", script, state_dir], cwd=ROOT) for _ in "abc"]
     assert [writer.wait() for writer in writers] == [0, 0, 0]
     assert len({entry["person"] for entry in DecisionLog(state_dir).read()}) == 45
+
+
+def test_damage_among_the_crops_stops_no_revocation(state_dir):
+    gallery, file = Gallery(state_dir), state_dir / "gallery.db"
+    for name in "Ada", "Bob", "Cy":
+        enrol(gallery, name, size=20_000)
+    whole = file.read_bytes()
+    page = whole.index(face("Cy/1", 20_000).crop[9000:9016]) // 4096 * 4096
+    file.write_bytes(whole[:page] + b"\xff" * 4096 + whole[page + 4096 :])
+    gallery = Gallery(state_dir)
+    assert [damage.person.name for damage in gallery.check()] == ["Cy"]
+    gallery.update("Cy", enabled=False)
+    gallery.remove("Bob")
+    assert [person.name for person in gallery.roster() if person.access.enabled] == ["Ada"]
+
+
+def test_a_flipped_bit_never_changes_who_may_come_in(state_dir):
+    gallery, file = Gallery(state_dir), state_dir / "gallery.db"
+    enrol(gallery, "Ada", size=100)
+    ada = gallery.update("Ada", enabled=False, end="2027-03-31", badges="007")
+    whole, chance = file.read_bytes(), random.Random(0)
+    vectors = {each.vector for each in gallery.vectors("model")}
+    for place in chance.sample([at for at, byte in enumerate(whole) if byte], 300):
+        flipped = whole[place] ^ 1 << chance.randrange(8)
+        file.write_bytes(whole[:place] + bytes([flipped]) + whole[place + 1 :])
+        with suppress(EdgefaceError):
+            assert all(replace(person, faces=2) == ada for person in gallery.roster())
+            assert {each.vector for each in gallery.vectors("model")} <= vectors | {None}
+            gallery.check()

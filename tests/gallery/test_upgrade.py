@@ -1,3 +1,4 @@
+import io
 import json
 import shutil
 from concurrent.futures import ThreadPoolExecutor
@@ -7,6 +8,7 @@ import pytest
 from edgeface.decision.access import Window
 from edgeface.errors import EdgefaceError
 from edgeface.gallery import tables
+from edgeface.gallery.backup import receive_backup
 from edgeface.gallery.changes import as_dict, as_text
 from edgeface.gallery.log import DecisionLog
 from edgeface.gallery.store import Gallery
@@ -86,6 +88,9 @@ def test_an_old_backup_is_restored_unchanged_and_respects_later_erasures(state_d
     restore_file(other := Gallery(tmp_path / "other"), file)
     assert (crops(other, ADA), crops(other, BOB)) == ([png(1), png(2)], [png(3)])
     assert file.read_bytes() == before
+    with receive_backup(io.BytesIO(before), state_dir) as piped:
+        assert piped.face(piped.face_ids(BOB)[0]).crop == png(3)
+        assert all(".db" in path.name for path in state_dir.iterdir())
 
 
 def test_damage_from_before_the_upgrade_is_found(state_dir, tmp_path):
