@@ -47,10 +47,9 @@ def add_pictures(system, people):
     scenes = {name: framed(photos[3]) for name, photos in people.items()} | {"nobody": framed()}
     for name, scene in scenes.items():
         cv2.imwrite(str(pictures / f"{name}.jpg"), scene)
-        with (pictures / f"{name}.yuyv").open("wb") as file:
+        with (pictures / f"{name}.raw").open("wb") as file:
             for _ in range(7):
-                noisy = cv2.add(scene, rng.integers(0, 4, scene.shape, np.uint8))
-                file.write(cv2.cvtColor(noisy, cv2.COLOR_BGR2YUV_YUYV).tobytes())
+                file.write(cv2.add(scene, rng.integers(0, 4, scene.shape, np.uint8)).tobytes())
     for name, photos in people.items():
         (folder := system.path(f"/home/pi/{name}")).mkdir()
         for photo in photos[:3]:

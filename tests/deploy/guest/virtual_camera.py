@@ -13,7 +13,7 @@ import cv2
 import libcamera
 import numpy as np
 
-for name in ("av", "pidng", "pidng.camdefs", "pidng.core", "piexif", "pykms", "simplejpeg"):
+for name in ("pidng", "pidng.camdefs", "pidng.core", "piexif", "pykms"):
     sys.modules[name] = MagicMock()
 
 from picamera2.allocators import dmaallocator  # noqa: E402
