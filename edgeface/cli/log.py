@@ -19,7 +19,7 @@ _TABLE_ROWS = 100
 _HEADINGS = ("time", "device", "mode", "decision", "reason", "person", "score", "threshold", "note")
 
 
-class Outcome(StrEnum):
+class Decided(StrEnum):
     ACCEPT = "accept"
     REJECT = "reject"
 
@@ -33,7 +33,7 @@ def log(
         str | None, Option(metavar="TIME", help="Like --since. A date includes that day.")
     ] = None,
     outcome: Annotated[
-        Outcome | None, Option("--outcome", "--decision", help="Only these.")
+        Decided | None, Option("--outcome", "--decision", help="Only these.")
     ] = None,
     reason: Annotated[
         Reason | None, Option("--reason", metavar="REASON", help="Such as no_match or not_live.")

@@ -10,8 +10,10 @@ import sqlite3
 import zlib
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from typing import Literal
 
+from edgeface.decision.records import timestamp
 from edgeface.errors import EdgefaceError
 
 FaceKind = Literal["enrolled", "learned", "copied"]  # a copy is from a site's source: no crop
@@ -62,6 +64,14 @@ class FaceVector:
 def face_id_for(person_id: str, digest: str) -> str:
     """The same on every device and in every backup, and unique because the person's id is."""
     return hashlib.sha256(f"{person_id} {digest}".encode()).hexdigest()[:16]
+
+
+def new_record(face_id: str, person_id: str, kind: FaceKind, origin: str) -> FaceRecord:
+    return FaceRecord(face_id, person_id, kind, timestamp(datetime.now(UTC)), origin)
+
+
+def of_kind(records: Iterable[FaceRecord], kind: FaceKind) -> list[str]:
+    return [face.id for face in records if face.kind == kind]
 
 
 def by_person(records: Iterable[FaceRecord]) -> dict[str, list[FaceRecord]]:

@@ -80,13 +80,6 @@ class DecisionLog:
                 # A few at a time, so that a clock that leaps ahead cannot empty the log at once.
                 self._delete_old(connection, decision.time, 100)
 
-    def mark_published(self, decision_id: str, published: bool = True) -> None:
-        with self.database.writing() as connection:
-            connection.execute(
-                "UPDATE decisions SET published = ? WHERE id = ? AND sender = ?",
-                [published, decision_id, _OWN],
-            )
-
     def prune(self, now: datetime) -> None:
         """Delete what is past `log_max_days` or beyond `log_max_rows`."""
         deleted = _PAGE_ROWS
@@ -131,15 +124,13 @@ class DecisionLog:
         )
         return counts[0][0] if counts else 0
 
-    def rows_after(
-        self, decision_id: str | None, limit: int = 200, device: str | None = None
-    ) -> list[LogRow]:
+    def rows_after(self, decision_id: str | None, limit: int = 200) -> list[LogRow]:
         """What was decided here, in the order recorded. An unknown id starts from the first."""
         rows = self._query(
             f"{_SELECT} WHERE position > (SELECT coalesce(max(position), 0) FROM decisions "
-            "WHERE id = ?1 AND +sender = ?2) AND +sender = ?2 AND (?3 IS NULL OR device = ?3) "
-            "ORDER BY position LIMIT ?4",
-            [decision_id, _OWN, device, limit],
+            "WHERE id = ?1 AND +sender = ?2) AND +sender = ?2 "
+            "ORDER BY position LIMIT ?3",
+            [decision_id, _OWN, limit],
         )
         return [_as_row(row) for row in rows]
 

@@ -5,22 +5,20 @@ No transaction here lasts long, whatever the gallery's size, so that a revocatio
 
 import socket
 import sqlite3
-from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
-from datetime import UTC, datetime
+from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 from typing import NamedTuple, Self, TypeVar, Unpack
 
-from edgeface.decision.records import timestamp
 from edgeface.errors import EdgefaceError
 from edgeface.gallery import faces, log_tables, tables
 from edgeface.gallery.changes import Changes, changed, edited, takes_access_away
+from edgeface.gallery.copies import Copy as Copy
+from edgeface.gallery.copies import read_copies, write_copies
 from edgeface.gallery.database import Database
-from edgeface.gallery.faces import FaceKind, FaceRecord, FaceVector
-from edgeface.gallery.faces import StoredFace as StoredFace
+from edgeface.gallery.faces import FaceRecord, FaceVector, StoredFace
 from edgeface.gallery.people import ID, NotEnrolledError, Person, Roster, new_id, new_person
 from edgeface.gallery.tables import Change
 
@@ -62,14 +60,6 @@ class Addition:
     person_id: str | None = None
     must_be_new: bool = False
     replace: Collection[str] = ()  # ids of their faces that go
-
-
-@dataclass(frozen=True)
-class Copy:
-    """What a follower holds of a person."""
-
-    person: Person
-    vectors: Mapping[str, Mapping[str, bytes]] = field(default_factory=dict)  # by face and key
 
 
 @dataclass(frozen=True)
@@ -198,24 +188,9 @@ class Gallery:
     # Faces and vectors
 
     def add_faces(
-        self,
-        name: str,
-        new: Sequence[StoredFace],
-        vectors: Mapping[str, bytes],
-        key: str,
-        replace: Collection[str] = (),
+        self, name: str, new: Sequence[StoredFace], vectors: Mapping[str, bytes], key: str
     ) -> Person:
-        return self.add([Addition(new, vectors, name, replace=replace)], key)[0]
-
-    def add_faces_by_id(
-        self,
-        person_id: str,
-        new: Sequence[StoredFace],
-        vectors: Mapping[str, bytes],
-        key: str,
-        replace: Collection[str] = (),
-    ) -> Person:
-        return self.add([Addition(new, vectors, person_id=person_id, replace=replace)], key)[0]
+        return self.add([Addition(new, vectors, name)], key)[0]
 
     def add(self, additions: Iterable[Addition], key: str) -> list[Person]:
         """Store the faces that each person does not have yet, all or nothing."""
@@ -261,7 +236,7 @@ class Gallery:
 
     def forget_learned(self, person_id: str) -> int:
         with self.writing() as connection:
-            learned = _of_kind(faces.read_records(connection, [person_id]), "learned")
+            learned = faces.of_kind(faces.read_records(connection, [person_id]), "learned")
             self._drop(connection, person_id, learned)
             return len(learned)
 
@@ -281,18 +256,15 @@ class Gallery:
                     if connection.execute("SELECT 1 FROM faces WHERE id = ?", [face_id]).fetchone():
                         faces.write_vector(connection, face_id, key, vector)
 
-    def learn(
-        self, person_id: str, key: str, vector: bytes, keep: int = 4, replace: str | None = None
-    ) -> str | None:
-        """Keep a vector seen at the door, in place of `replace` or of the oldest beyond `keep`."""
+    def learn(self, person_id: str, key: str, vector: bytes, keep: int = 4) -> str | None:
+        """Keep a vector seen at the door, and drop the oldest beyond `keep`."""
         with self.writing() as connection:
             records = faces.read_records(connection, [person_id])
-            learned = _of_kind(records, "learned")
+            learned = faces.of_kind(records, "learned")
             if len(learned) == len(records) or not tables.read_people(connection, [person_id]):
                 return None
-            kept = [face_id for face_id in reversed(learned) if face_id != replace][: keep - 1]
-            faces.delete_faces(connection, set(learned) - set(kept))
-            record = _record(new_id(), person_id, "learned", self.origin)
+            faces.delete_faces(connection, learned[::-1][keep - 1 :])
+            record = faces.new_record(new_id(), person_id, "learned", self.origin)
             faces.write_face(connection, record)
             faces.write_vector(connection, record.id, key, vector)
             tables.log_changes(connection, self.origin, [("learned", person_id, "1 vector kept")])
@@ -364,7 +336,7 @@ class Gallery:
         """These people, or everyone, as a follower holds them."""
         for some in in_batches(self.person_ids() if person_ids is None else [*person_ids], 500):
             with self.database.reading() as connection:
-                copies = _read_copies(connection, some)
+                copies = read_copies(connection, some)
             yield from copies.values()
 
     def mirror(
@@ -383,7 +355,7 @@ class Gallery:
             tables.add_tombstones(connection, "person", gone if tombstones else ())
             tables.lift_tombstones(connection, wanted)
             for some in in_batches([*wanted.values()], 500):
-                _mirror(connection, some, origin)
+                write_copies(connection, some, origin)
             tables.write_site(connection, state or {})
         log_tables.forget(self.state_dir, erased, tombstones)
         log_tables.lift_tombstones(self.state_dir, wanted)
@@ -452,7 +424,7 @@ class Gallery:
             if not (face_id in owned and faces.has_sound_crop(connection, face_id)):
                 added.append(face_id)
                 owned.add(face_id)
-                record = _record(face_id, person.id, "enrolled", self.origin)
+                record = faces.new_record(face_id, person.id, "enrolled", self.origin)
                 faces.write_face(connection, record, face)
                 if face.digest in addition.vectors:
                     faces.write_vector(connection, face_id, key, addition.vectors[face.digest])
@@ -469,7 +441,9 @@ class Gallery:
         if not (dropped := [face for face in records if face.id in ids]):
             return
         enrolled = any(face.kind != "learned" for face in dropped)
-        gone = {face.id for face in dropped}.union(_of_kind(records, "learned") if enrolled else ())
+        gone = {face.id for face in dropped}.union(
+            faces.of_kind(records, "learned") if enrolled else ()
+        )
         faces.delete_faces(connection, gone)
         tables.add_tombstones(connection, "face", gone)
         kind: tables.ChangeKind = "faces" if enrolled else "learned"
@@ -515,48 +489,7 @@ def _by_id(connection: sqlite3.Connection, person_id: str) -> Person:
     raise NotEnrolledError("This person is no longer in the gallery.")
 
 
-def _record(face_id: str, person_id: str, kind: FaceKind, origin: str) -> FaceRecord:
-    return FaceRecord(face_id, person_id, kind, timestamp(datetime.now(UTC)), origin)
-
-
-def _of_kind(records: Iterable[FaceRecord], kind: FaceKind) -> list[str]:
-    return [face.id for face in records if face.kind == kind]
-
-
 def _erase(connection: sqlite3.Connection, ids: list[str], origin: str, for_good: bool) -> None:
     records = faces.read_records(connection, [*ids, *map(faces.set_aside, ids)])
     faces.delete_faces(connection, [face.id for face in records])
     tables.delete_people(connection, ids, origin, for_good)
-
-
-def _read_copies(connection: sqlite3.Connection, ids: Sequence[str]) -> dict[str, Copy]:
-    records = [face for face in faces.read_records(connection, ids) if face.kind != "learned"]
-    vectors = faces.read_all_keys(connection, [face.id for face in records])
-    owned: dict[str, dict[str, dict[str, bytes]]] = defaultdict(dict)
-    for face in records:
-        owned[face.person_id][face.id] = faces.sound(vectors[face.id])
-    return {each.id: Copy(each, owned[each.id]) for each in tables.read_people(connection, ids)}
-
-
-def _mirror(connection: sqlite3.Connection, copies: Sequence[Copy], origin: str) -> None:
-    ids = [copy.person.id for copy in copies]
-    held, edits = _read_copies(connection, ids), []
-    records = defaultdict(list, faces.by_person(faces.read_records(connection, ids)))
-    for copy in copies:
-        person, old = copy.person, held.get(copy.person.id)
-        if not old or replace(old.person, faces=person.faces) != person:
-            edits.append((old.person if old else None, person))
-        if old and old.vectors == copy.vectors and not _of_kind(records[person.id], "enrolled"):
-            continue
-        lost_one = not old or old.vectors.keys() - copy.vectors.keys()
-        stale = [face.id for face in records[person.id] if lost_one or face.kind != "learned"]
-        faces.delete_faces(connection, stale)
-        for face_id, by_key in copy.vectors.items():
-            if not ID.fullmatch(face_id):
-                raise EdgefaceError(f"{face_id[:40]!r} is not a face's id.")
-            faces.write_face(connection, _record(face_id, person.id, "copied", origin))
-            for key, vector in by_key.items():
-                faces.write_vector(connection, face_id, key, vector)
-        if old:
-            tables.log_changes(connection, origin, [("faces", person.id, "copied")])
-    tables.write_people(connection, edits, origin)
