@@ -12,7 +12,7 @@ from dataclasses import dataclass, field, replace
 from threading import Lock
 
 from edgeface.camera.socket import read_frame
-from edgeface.console.guard import Session
+from edgeface.console.guard import BrowserSession
 from edgeface.console.page import Body, Page, Refusal, in_worker
 from edgeface.errors import EdgefaceError
 from edgeface.gallery.people import Person, clean_name
@@ -41,7 +41,7 @@ class Waiting:
     """A draft that its owner has yet to confirm."""
 
     draft: Draft
-    session: Session
+    session: BrowserSession
     start: str  # the page to try again from
     visit_id: str | None = None
     began: float = field(default_factory=time.monotonic)  # the same in each version of it
@@ -80,7 +80,7 @@ class Desk:
             self._waiting = dict([*current, (token, waiting)][-MOST_WAITING:])
         return f"/enrol/review/{token}"
 
-    def find(self, token: str, session: Session) -> Waiting:
+    def find(self, token: str, session: BrowserSession) -> Waiting:
         waiting = self._waiting.get(token)
         if not waiting or waiting.session is not session or not _is_current(waiting):
             text = "It was finished or cancelled, or it waited too long. People shows who is in."
@@ -177,7 +177,8 @@ class _Gathering(Enrolling):
 
 class FromPhotos(_Gathering):
     def gather(self, whom: Person | str) -> None:
-        self.request.body = b""  # a second copy of the photos
+        self.request.body = b""  # Tornado keeps two more copies of the photos
+        self.request.chunks.clear()  # type: ignore[attr-defined]
         photos = []
         for upload in self.request.files.pop("photos", []):
             photos.append(photo := io.BytesIO(upload.body))

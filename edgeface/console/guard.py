@@ -14,7 +14,7 @@ IN_ALL = 20
 
 
 @dataclass(eq=False)
-class Session:
+class BrowserSession:
     ends: float  # monotonic seconds
     id: str = field(default_factory=secrets.token_urlsafe, repr=False)
     form_token: str = field(default_factory=secrets.token_urlsafe, repr=False)
@@ -25,27 +25,27 @@ class Sessions:
     def __init__(self, port: int, clock: Callable[[], float] = time.monotonic) -> None:
         self.cookie = f"edgeface-{port}"  # browsers share cookies between a host's ports
         self._clock = clock
-        self._open: dict[str, Session] = {}
+        self._open: dict[str, BrowserSession] = {}
         self._changing = Lock()
 
-    def begin(self) -> Session:
-        session = Session(self._clock() + LIFETIME_S)
+    def begin(self) -> BrowserSession:
+        session = BrowserSession(self._clock() + LIFETIME_S)
         with self._changing:
             if len(self._open) >= MOST_SESSIONS:
                 del self._open[next(iter(self._open))]
             self._open[session.id] = session
         return session
 
-    def find(self, session_id: str) -> Session | None:
+    def find(self, session_id: str) -> BrowserSession | None:
         session = self._open.get(session_id)
         return session if session and self._clock() < session.ends else None
 
-    def end(self, session: Session) -> None:
+    def end(self, session: BrowserSession) -> None:
         with self._changing:
             self._open.pop(session.id, None)
 
 
-class Throttle:
+class GuessLimit:
     """An attempt counts before it is checked, so that guessing in parallel gains nothing."""
 
     def __init__(self, clock: Callable[[], float] = time.monotonic) -> None:

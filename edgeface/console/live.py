@@ -26,7 +26,7 @@ _CLEAR, _FLAWED, _REGION = (110, 220, 70), (40, 175, 255), (255, 255, 255)  # BG
 
 
 @dataclass(frozen=True)
-class Shot:
+class Still:
     jpeg: bytes = b""
     hint: str = "Waiting for the camera."
     captured: float | None = None  # monotonic seconds, which all processes share
@@ -41,27 +41,27 @@ class Screen:
         # A stream's frames are dated back by its delay, and a slow camera is not a silent one.
         self._old_after_s = max(OLD_AFTER_S, 1.5 / backend.settings.fps)
         self._old_after_s += backend.settings.stream_delay_s
-        self._newest = self._shown = Shot()
+        self._newest = self._shown = Still()
         self._due = 0.0
         self._lock = Lock()
 
-    def shot(self) -> Shot:
+    def still(self) -> Still:
         with self._lock:
             if self._clock() >= self._due:
                 self._shown = self._take()
                 self._due = self._clock() + FRESH_FOR_S
             return self._shown
 
-    def _take(self) -> Shot:
+    def _take(self) -> Still:
         try:
             if seen := read_seen(self._backend.socket, self._newest.captured):
-                self._newest = Shot(_drawn(*seen), hint(seen[1]), seen[0].captured)
+                self._newest = Still(_drawn(*seen), hint(seen[1]), seen[0].captured)
         except CameraError:
-            return Shot(hint=NO_DAEMON)
-        shot, problem = self._newest, self._backend.problems().get("camera")
-        if shot.captured is not None and self._clock() - shot.captured > self._old_after_s:
-            shot = Shot(hint="The camera has stopped sending pictures.")
-        return replace(shot, hint=problem.replace("`", "") if problem else shot.hint)
+            return Still(hint=NO_DAEMON)
+        still, problem = self._newest, self._backend.problems().get("camera")
+        if still.captured is not None and self._clock() - still.captured > self._old_after_s:
+            still = Still(hint="The camera has stopped sending pictures.")
+        return replace(still, hint=problem.replace("`", "") if problem else still.hint)
 
 
 def _drawn(frame: Frame, faces: Sequence[Observation]) -> bytes:
@@ -103,11 +103,11 @@ class LivePicture(Page):
 
     @in_worker
     def get(self) -> Body:
-        shot, (done, advice) = self._screen.shot(), self._desk.progress or (None, None)
-        self.set_header("X-Hint", quote(advice if advice and shot.jpeg else shot.hint))
+        still, (done, advice) = self._screen.still(), self._desk.progress or (None, None)
+        self.set_header("X-Hint", quote(advice if advice and still.jpeg else still.hint))
         if done is not None:
             self.set_header("X-Enrolled", f"{done:.2f}")
-        if shot.jpeg:
-            return self.jpeg(shot.jpeg)
+        if still.jpeg:
+            return self.jpeg(still.jpeg)
         self.set_status(204)
         return None

@@ -17,7 +17,7 @@ from markupsafe import Markup, escape
 from tornado.web import HTTPError, RequestHandler
 
 from edgeface.console.backend import Backend
-from edgeface.console.guard import Session, Sessions
+from edgeface.console.guard import BrowserSession, Sessions
 from edgeface.console.hosts import is_own
 from edgeface.decision.access import local_time
 from edgeface.errors import EdgefaceError
@@ -63,7 +63,7 @@ class Page(RequestHandler):
 
     needs_session = True
     section = ""  # its tab
-    session: Session  # set if `signed_in`
+    session: BrowserSession  # set if `signed_in`
     signed_in = False
 
     @property

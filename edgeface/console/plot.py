@@ -19,12 +19,12 @@ class Mark:
 
 
 @dataclass(frozen=True)
-class Plot:
+class ScorePlot:
     marks: Sequence[Mark]  # oldest first
     ticks: dict[str, float]
 
 
-def plot(entries: Sequence[Entry]) -> Plot | None:
+def plot(entries: Sequence[Entry]) -> ScorePlot | None:
     """Of entries that come newest first. None if no face was scored in any."""
     scored = [each for each in reversed(entries) if _is_scored(each)]
     if not scored:
@@ -41,7 +41,7 @@ def plot(entries: Sequence[Entry]) -> Plot | None:
         Mark(each, i * slot, (i + 1) * slot, height(each["score"]), height(each["threshold"]))
         for i, each in enumerate(scored)
     ]
-    return Plot(marks, {f"{i * step:g}": height(i * step) for i in range(low, high + 1)})
+    return ScorePlot(marks, {f"{i * step:g}": height(i * step) for i in range(low, high + 1)})
 
 
 def _is_scored(entry: Entry) -> bool:

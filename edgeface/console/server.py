@@ -18,7 +18,7 @@ from tornado.web import Application
 
 from edgeface.console import decisions, enrolling, health, live, people, signing_in, visits
 from edgeface.console.backend import Backend
-from edgeface.console.guard import Sessions, Throttle
+from edgeface.console.guard import GuessLimit, Sessions
 from edgeface.console.hosts import with_port
 from edgeface.console.setup import Setup
 from edgeface.errors import EdgefaceError
@@ -38,7 +38,7 @@ def routes(backend: Backend) -> list[Any]:
     desk = enrolling.Desk()
     with_desk = {"desk": desk}
     return [
-        ("/sign-in", signing_in.SignIn, {"throttle": Throttle()}),
+        ("/sign-in", signing_in.SignIn, {"guesses": GuessLimit()}),
         ("/sign-out", signing_in.SignOut),
         ("/console.js", signing_in.Script),
         ("/", live.LivePage),
@@ -130,7 +130,9 @@ class _Pages(Application):
             self.settings["connections"][connection.stream] = True
             connection.set_max_body_size(MOST_BODY_BYTES)
             connection.set_body_timeout(UPLOAD_S)
-        return super().find_handler(request, **options)
+        delegate = super().find_handler(request, **options)
+        request.chunks = delegate.chunks  # type: ignore[attr-defined]  # so that a page can free them
+        return delegate
 
 
 class _Listener(HTTPServer):

@@ -2,7 +2,7 @@
 
 import logging
 
-from edgeface.console.guard import WINDOW_S, Throttle
+from edgeface.console.guard import WINDOW_S, GuessLimit
 from edgeface.console.page import STATIC, Body, Page, Refusal, in_worker, own_path
 from edgeface.console.setup import is_password
 
@@ -12,8 +12,8 @@ logger = logging.getLogger(__name__)
 class SignIn(Page):
     needs_session = False
 
-    def initialize(self, throttle: Throttle) -> None:
-        self._throttle = throttle
+    def initialize(self, guesses: GuessLimit) -> None:
+        self._guesses = guesses
 
     def get(self) -> None:
         if self.signed_in:
@@ -24,7 +24,7 @@ class SignIn(Page):
     @in_worker
     def post(self) -> Body:
         address = self.request.remote_ip or ""
-        if not self._throttle.admit(address):
+        if not self._guesses.admit(address):
             self.set_status(429)
             self.set_header("Retry-After", WINDOW_S)
             return self.show("sign_in.html", error="Too many attempts. Wait a minute.")
@@ -33,7 +33,7 @@ class SignIn(Page):
             logger.warning("Console: a wrong password from %s.", address)
             self.set_status(401)
             return self.show("sign_in.html", error="That is not the password.")
-        self._throttle.forgive(address)
+        self._guesses.forgive(address)
         logger.info("Console: a sign-in from %s.", address)
         if self.signed_in:
             self.sessions.end(self.session)

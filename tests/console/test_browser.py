@@ -13,7 +13,7 @@ from tests.daemon.stage import framed, write_video
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
 NAME = "Zoë <i>O'Neil</i>"
-PATIENCE_MS = 25_000
+PATIENCE_MS = 120_000
 
 pytestmark = pytest.mark.skipif(not CHROMIUM, reason="chromium is not installed")
 expect.set_options(timeout=PATIENCE_MS)

@@ -14,8 +14,8 @@ from edgeface.console.guard import (
     MOST_SESSIONS,
     PER_ADDRESS,
     WINDOW_S,
+    GuessLimit,
     Sessions,
-    Throttle,
 )
 from edgeface.console.page import Page, own_path
 from tests.console.served import PASSWORD, Served, Visitor
@@ -142,13 +142,13 @@ def test_after_too_many_guesses_even_the_password_waits(owner, stranger, monkeyp
 
 def test_guesses_are_limited_for_each_address_and_in_all():
     now = 0
-    throttle = Throttle(lambda: now)
-    assert sum(throttle.admit("a") for _ in range(100)) == PER_ADDRESS
-    assert sum(throttle.admit(f"b{n}") for n in range(100)) == IN_ALL - PER_ADDRESS
+    guesses = GuessLimit(lambda: now)
+    assert sum(guesses.admit("a") for _ in range(100)) == PER_ADDRESS
+    assert sum(guesses.admit(f"b{n}") for n in range(100)) == IN_ALL - PER_ADDRESS
     now = WINDOW_S
     for _ in range(100):
-        assert throttle.admit("a")
-        throttle.forgive("a")
+        assert guesses.admit("a")
+        guesses.forgive("a")
 
 
 def test_sessions_expire_and_do_not_pile_up():
