@@ -171,6 +171,7 @@ class Cable:
     def __init__(self, broker):
         self.plugged_in = threading.Event()
         self.plugged_in.set()
+        self.carried = [0, 0]  # bytes to the broker, and from it
         self._port = broker.port
         self._server = socket.create_server((HOST, 0))
         self._sockets = [self._server]
@@ -183,12 +184,15 @@ class Cable:
                 near = self._server.accept()[0]
                 far = socket.create_connection((HOST, self._port))
                 self._sockets += [near, far]
-                for ends in (near, far), (far, near):
+                for end in near, far:
+                    end.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+                for ends in (near, far, 0), (far, near, 1):
                     threading.Thread(target=self._carry, args=ends, daemon=True).start()
 
-    def _carry(self, source, sink):
+    def _carry(self, source, sink, way):
         with suppress(OSError):
             while (data := source.recv(65536)) and self.plugged_in.wait():
+                self.carried[way] += len(data)
                 sink.sendall(data)
         self.plugged_in.wait()
         with suppress(OSError):

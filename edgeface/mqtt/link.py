@@ -3,6 +3,7 @@
 import json
 import logging
 import math
+import secrets
 import threading
 import time
 from collections.abc import Callable, Collection, Mapping
@@ -12,20 +13,53 @@ from typing import Any
 from edgeface.decision.records import Claim, Decision, VisitReport
 from edgeface.errors import EdgefaceError
 from edgeface.faults import FaultState
-from edgeface.mqtt.claims import Inbox
+from edgeface.mqtt.claims import Inbox, read_fields
 from edgeface.mqtt.discovery import discovery_payload, discovery_topic
 from edgeface.mqtt.failures import BrokerError
 from edgeface.mqtt.login import read_login
 from edgeface.mqtt.options import REPLAY_DEVICE, MqttOptions
-from edgeface.mqtt.presence import Presence
-from edgeface.mqtt.session import Session, open_session
+from edgeface.mqtt.session import MqttSession, open_session
 from edgeface.mqtt.signing import sign
 from edgeface.mqtt.topics import Topics
 
 RETRY_S = 1
 TURN_S = 0.25
+ALONE_EVERY_S = 60
+TOGETHER_EVERY_S = 1
+FORGET_AFTER_S = 3.5
 
 logger = logging.getLogger(__name__)
+
+
+class Presence:
+    """Notices another daemon with this device id.
+
+    A daemon says hello when it connects, and keeps saying it while it hears another. One that has
+    died says nothing, so its successor does not take it for a duplicate.
+    """
+
+    def __init__(self) -> None:
+        self._instance = secrets.token_hex(8)
+        self._heard = self._spoke = float("-inf")
+
+    def hears_another(self, now: float) -> bool:
+        return now - self._heard < FORGET_AFTER_S
+
+    def hear(self, payload: bytes, now: float) -> None:
+        if read_fields(payload).get("instance", self._instance) != self._instance:
+            if not self.hears_another(now):
+                self.speak_soon()
+            self._heard = now
+
+    def speak_soon(self) -> None:
+        self._spoke = float("-inf")
+
+    def hello(self, now: float) -> str | None:
+        """What to publish, if it is time."""
+        if now - self._spoke < (TOGETHER_EVERY_S if self.hears_another(now) else ALONE_EVERY_S):
+            return None
+        self._spoke = now
+        return json.dumps({"instance": self._instance})
 
 
 class Link:
@@ -43,7 +77,7 @@ class Link:
         wake: Callable[[], None],
         replay: bool = False,
         *,
-        key: Callable[[], str] = lambda: "",  # MOVED
+        key: Callable[[], str],
         answered: Collection[str] = (),
         may_accept: Callable[[], bool] = lambda: True,
     ) -> None:
@@ -65,7 +99,7 @@ class Link:
         self._health: str | None = None
         self._health_lock = threading.Lock()
         self._introduction_due = False
-        self._session: Session | None = None
+        self._session: MqttSession | None = None
         self._up = threading.Event()
         self._stopping = threading.Event()
         self._thread = threading.Thread(target=self._stay_connected, name="mqtt", daemon=True)
@@ -91,10 +125,6 @@ class Link:
         if self.connected:
             return self._key_fault.problem
         return self._fault.problem or f"Not connected to the broker at {self.address} yet."
-
-    @property
-    def twin(self) -> bool:  # MOVED
-        return self.duplicate_id
 
     @property
     def duplicate_id(self) -> bool:
@@ -180,7 +210,7 @@ class Link:
             self._go_down()
             session.close()
 
-    def _go_up(self, session: Session) -> None:
+    def _go_up(self, session: MqttSession) -> None:
         self._counts["connections"] += 1  # first, since `may_accept` can depend on it
         self._session = session
         self._speak(session)
@@ -194,7 +224,7 @@ class Link:
         self._up.clear()
         self._wake()
 
-    def _speak(self, session: Session) -> None:
+    def _speak(self, session: MqttSession) -> None:
         if hello := self._presence.hello(time.monotonic()):
             session.publish(self._topics.presence, hello)
         if self._introduction_due:
@@ -208,7 +238,7 @@ class Link:
             self._send_health(session)
             session.publish(self._topics.status, "online", retain=True)
 
-    def _send_health(self, session: Session) -> None:
+    def _send_health(self, session: MqttSession) -> None:
         with self._health_lock:  # or an older report could overtake a newer one, and be retained
             if self._health is not None:
                 session.publish(self._topics.health, self._health, retain=True)

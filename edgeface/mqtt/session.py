@@ -79,7 +79,7 @@ class _CuttingClient(paho.Client):
         self._header_is_whole = True
 
 
-class Session:
+class MqttSession:
     """One thread calls `turn` again and again. Any thread may publish."""
 
     def __init__(self, login: Login, v5: bool, on_message: OnMessage, limits: Limits) -> None:
@@ -241,15 +241,15 @@ def open_session(
     on_message: OnMessage,
     will_topic: str | None = None,
     limits: Limits | None = None,
-) -> Session:
+) -> MqttSession:
     limits = limits or Limits()
     if version == "auto":
         with suppress(NotUnderstoodError):
-            return _connected(Session(login, True, on_message, limits), will_topic)
-    return _connected(Session(login, version == "5", on_message, limits), will_topic)
+            return _connected(MqttSession(login, True, on_message, limits), will_topic)
+    return _connected(MqttSession(login, version == "5", on_message, limits), will_topic)
 
 
-def _connected(session: Session, will_topic: str | None) -> Session:
+def _connected(session: MqttSession, will_topic: str | None) -> MqttSession:
     try:
         session.connect(will_topic)
     except BaseException:

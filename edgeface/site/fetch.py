@@ -2,7 +2,7 @@
 
 from contextlib import suppress
 
-from edgeface.mqtt.session import Session
+from edgeface.mqtt.session import MqttSession
 from edgeface.site.index import (
     BUCKETS,
     HASH_BYTES,
@@ -96,7 +96,7 @@ class Fetch:
             heard[person_id] = mark, record
         self.offer(bucket, {i: mark for i, (mark, _) in heard.items()})
 
-    def step(self, session: Session) -> None:
+    def step(self, session: MqttSession) -> None:
         if self._leaving:
             session.unsubscribe(self._leaving)
             self._leaving = []

@@ -12,7 +12,8 @@ from edgeface.errors import EdgefaceError
 from edgeface.faults import FaultState
 from edgeface.gallery.log import DecisionLog
 from edgeface.gallery.store import Copy, Gallery
-from edgeface.mqtt.session import Session
+from edgeface.heap import trim_heap
+from edgeface.mqtt.session import MqttSession
 from edgeface.site.fetch import Fetch
 from edgeface.site.index import BUCKETS, Index, pack_person, unpack_person
 from edgeface.site.keys import SealingKey, verified
@@ -134,7 +135,7 @@ class Follower:
     def caught_up(self) -> bool:
         return time.monotonic() < self._accepts_until
 
-    def connect(self, session: Session) -> None:
+    def connect(self, session: MqttSession) -> None:
         self._session = session
         self._fetch.start_over()
         self._progress = -1
@@ -171,6 +172,7 @@ class Follower:
         can_store = self._dropped or (self._contents and self._fetch.done)
         if can_store and self._stored != self._held and now >= self._next_store:
             self._store(now)
+            trim_heap()  # a first copy passes through memory whole
             self._judge(time.monotonic())
         self._keep_fetching(now)
         if self._talk.report_is_due(now) and not (self._dropped or self._session.backlogged):

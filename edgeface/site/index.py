@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping
 
 from edgeface.gallery.changes import as_record, from_record
 from edgeface.gallery.store import Copy, Gallery
-from edgeface.site.messages import Listing, Record, digest
+from edgeface.site.messages import Listing, PersonRecord, digest
 
 BUCKETS = 256
 HASH_BYTES = 16
@@ -45,12 +45,12 @@ def pack_person(copy: Copy, vector_key: str) -> bytes:
             faces[face_id] = key, len(vectors[key])
             tail += vectors[key]
     person = as_record(copy.person)
-    content = Record.model_construct(person=person, faces=faces).pack(tail)
+    content = PersonRecord.model_construct(person=person, faces=faces).pack(tail)
     return content + bytes(-len(content) % PADDED_TO)
 
 
 def unpack_person(content: bytes) -> Copy:
-    record, tail = Record.unpack(content)
+    record, tail = PersonRecord.unpack(content)
     vectors: dict[str, dict[str, bytes]] = {}
     start = 0
     for face_id, vector in record.faces.items():

@@ -140,7 +140,7 @@ class Reply(Message):
     held: Held | None = None
 
 
-class Record(Message):
+class PersonRecord(Message):
     """One person. The vectors follow, in the order of `faces`."""
 
     person: dict[str, Any]

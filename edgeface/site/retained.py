@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 from itertools import islice
 
-from edgeface.mqtt.session import Session
+from edgeface.mqtt.session import MqttSession
 from edgeface.site.index import BUCKETS, Index, bucket_of, buckets_at_once
 from edgeface.site.keys import SealingKey
 from edgeface.site.messages import SiteTopics, UnreadableError, digest
@@ -23,7 +23,7 @@ class RetainedPeople:
 
     def __init__(
         self,
-        session: Session,
+        session: MqttSession,
         topics: SiteTopics,
         index: Index,
         records: Callable[[Iterable[str]], dict[str, bytes]],

@@ -15,7 +15,7 @@ from edgeface.gallery.store import Gallery
 from edgeface.mqtt.failures import BrokerError
 from edgeface.mqtt.login import read_login
 from edgeface.mqtt.options import MqttOptions
-from edgeface.mqtt.session import Limits, Session, open_session
+from edgeface.mqtt.session import Limits, MqttSession, open_session
 from edgeface.site.membership import Site, Token, membership
 from edgeface.site.messages import MAX_MESSAGE_BYTES
 from edgeface.site.status import (
@@ -32,7 +32,7 @@ from edgeface.site.status import (
 
 if TYPE_CHECKING:
     from edgeface.site.follower import Follower
-    from edgeface.site.source import Source
+    from edgeface.site.source import SiteSource
 
 LIMITS = Limits(keepalive_s=10, packet_bytes=MAX_MESSAGE_BYTES)
 RETRY_S = 0.5
@@ -67,7 +67,7 @@ class SiteService:
         self._fault = FaultState("Serving the site")
         self._save_fault = FaultState("Saving the site's status")
         self._member = membership(gallery.site_state())
-        self._role: Source | Follower | None = None
+        self._role: SiteSource | Follower | None = None
         self._connection: int | None = None
         self._snapshot = Snapshot()
         self._saved: object = None
@@ -144,19 +144,19 @@ class SiteService:
         if snapshot.caught_up and is_recent and is_served(self._state_dir):
             self._vouched_until = time.monotonic() + 2 * RETRY_S
 
-    def _take_part(self, member: Site | Token, before: Snapshot) -> "Source | Follower":
+    def _take_part(self, member: Site | Token, before: Snapshot) -> "SiteSource | Follower":
         # Imported here, so that a door on its own never loads the cryptography.
         from edgeface.site.follower import Follower
-        from edgeface.site.source import Source
+        from edgeface.site.source import SiteSource
 
         gallery, log, key = self._gallery, self._log, self._vector_key
         if isinstance(member, Site):
             logger.info("Publishing the site as its source.")
-            return Source(gallery, log, member, key, before)
+            return SiteSource(gallery, log, member, key, before)
         logger.info("Following the site of %s.", member.source)
         return Follower(gallery, log, member, self._device, key, before, self._applied)
 
-    def _stay_connected(self, role: "Source | Follower") -> bool:
+    def _stay_connected(self, role: "SiteSource | Follower") -> bool:
         """One connection. False once the role has ended."""
         inbox: deque[tuple[str, bytes]] = deque()
         try:
@@ -182,7 +182,7 @@ class SiteService:
         self._note_role(role)
         return not self._stopping.wait(RETRY_S) and role.still_holds(time.monotonic())
 
-    def _note_role(self, role: "Source | Follower") -> None:
+    def _note_role(self, role: "SiteSource | Follower") -> None:
         now = time.monotonic()
         if now >= self._next_note:
             self._next_note = now + NOTE_EVERY_S
@@ -220,7 +220,9 @@ def _idle(before: Snapshot) -> Snapshot:
     return before.model_copy(update=idle)
 
 
-def _listen(session: Session, role: "Source | Follower", inbox: deque[tuple[str, bytes]]) -> bool:
+def _listen(
+    session: MqttSession, role: "SiteSource | Follower", inbox: deque[tuple[str, bytes]]
+) -> bool:
     """Hear what has come, for a short while at most. False once the connection is gone."""
     until = time.monotonic() + TURN_S
     timeout = 0 if role.busy else TURN_S

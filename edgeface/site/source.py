@@ -16,7 +16,7 @@ from edgeface.faults import FaultState
 from edgeface.gallery.log import DecisionLog
 from edgeface.gallery.people import NotEnrolledError
 from edgeface.gallery.store import Gallery, Revision
-from edgeface.mqtt.session import Session
+from edgeface.mqtt.session import MqttSession
 from edgeface.site.index import Index, pack_person
 from edgeface.site.keys import SourceKeys, verified
 from edgeface.site.membership import Site, membership, recall
@@ -93,7 +93,7 @@ class _Signed:
     due: bool = True
 
 
-class Source:
+class SiteSource:
     """One thread makes every call."""
 
     caught_up = True
@@ -127,7 +127,7 @@ class Source:
         self.still_holds(time.monotonic())
         self._changed = {}  # the broker may well have these already
 
-    def connect(self, session: Session) -> None:
+    def connect(self, session: MqttSession) -> None:
         self._session = session
         self._people = RetainedPeople(session, self._topics, self._index, self._records)
         self._people.seal_with(self._site_key)

@@ -13,6 +13,7 @@ from edgeface.mqtt.check import check_broker
 from edgeface.mqtt.login import read_login
 from edgeface.mqtt.options import MqttOptions
 from tests.brokers import Broker, needs_mosquitto, wait_until
+from tests.site.doors import Club
 from tests.mqtt.decisions import accept
 
 DEPLOY = Path(__file__).parents[2] / "deploy/mosquitto"
@@ -179,6 +180,17 @@ def test_the_acl_gives_each_user_only_its_own_part(guarded):
         "back-door": set(),
         "guest": set(),
     }
+
+
+@needs_mosquitto
+def test_a_site_works_under_the_acl_and_says_when_an_acl_stops_it(guarded, tmp_path, monkeypatch):
+    monkeypatch.setattr("edgeface.site.source.ECHO_S", 1)
+    with Club(tmp_path, guarded) as club:
+        club.source.start(mqtt_username="guest", mqtt_password=SECRET)
+        wait_until(lambda: "ACL" in club.source.problem)
+        club.source.stop()
+        club.source.start(mqtt_username="front-door", mqtt_password=SECRET)
+        club.settle(club.invited("back").start(mqtt_username="back-door", mqtt_password=SECRET))
 
 
 @needs_mosquitto

@@ -78,7 +78,7 @@ def test_a_door_that_was_off_catches_up_before_it_accepts(club, shown, monkeypat
     assert "Not confirmed yet by back" in confirmation(club.gallery, 0.5)
     wait_until(lambda: "Behind the source: back" in club.source.problem)
     # As if the other login were always quicker than the source's repairs.
-    monkeypatch.setattr("edgeface.site.source.Source._send_signed_again", lambda _: None)
+    monkeypatch.setattr("edgeface.site.source.SiteSource._send_signed_again", lambda _: None)
     monkeypatch.setattr("edgeface.site.source.REPAIR_EVERY_S", 600)
     lies = {"old": old, "emptied": dict.fromkeys(old, b""), "junk": dict.fromkeys(old, b"x" * 999)}
     club.put_back(lies.get(shown, {}))
