@@ -19,6 +19,8 @@ CERTAIN = 0.8  # after the close look. A knitted sweater reaches 0.73, an ordina
 WINDOW = 96  # side of the close look, in pixels
 SIZE_IN_WINDOW = 70
 MOST_FACES = 64
+STRIP_PIXELS = 150_000  # the network takes 80 bytes for each, so a larger image is cut up
+STRIP_OVERLAP_PX = 56  # a wider face is for a coarser search
 
 # The network leans towards upright: its landmarks show about a third of a face's tilt, and it
 # takes an upside-down face for a slightly poor upright one. So a look is turned and repeated.
@@ -41,11 +43,18 @@ class YuNet:
 
     def glance(self, image: Image, step: float, border: int = 0) -> list[Face]:
         """Likely faces, roughly placed, in the image made `step` times smaller."""
-        small = sample(image, step)
-        below, right = (-(side + 2 * border) % 32 + border for side in small.shape[:2])
-        padded = cv2.copyMakeBorder(small, border, below, border, right, cv2.BORDER_CONSTANT)
-        step = max(step, 1.0)
-        return [face.moved(step, -border * step, -border * step) for face in self.decode(padded)]
+        small, step = sample(image, step), max(step, 1.0)
+        height, width = small.shape[:2]
+        strips = math.ceil(height * width / STRIP_PIXELS)
+        stride = math.ceil(max(width - STRIP_OVERLAP_PX, 1) / strips)
+        faces = []
+        for left in range(0, strips * stride, stride):
+            strip = small[:, left : left + stride + STRIP_OVERLAP_PX]
+            below, right = (-(side + 2 * border) % 32 + border for side in strip.shape[:2])
+            padded = cv2.copyMakeBorder(strip, border, below, border, right, cv2.BORDER_CONSTANT)
+            shift = (left - border) * step, -border * step
+            faces += [face.moved(step, *shift) for face in self.decode(padded)]
+        return sorted(faces, key=lambda face: -face.confidence)
 
     def confirm(self, image: Image, rough: Face, followed: bool = False) -> Face | None:
         """The face near `rough`, at any tilt. A `followed` one was confirmed a moment ago."""
