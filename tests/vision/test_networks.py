@@ -1,7 +1,10 @@
 """Our networks and geometry against OpenCV's own."""
 
+import time
+
 import cv2
 import numpy as np
+import onnxruntime
 import pytest
 
 from benchmarks.stock import Stock
@@ -13,6 +16,7 @@ from edgeface.vision.finder import find_faces, open_detector
 from edgeface.vision.images import read_image
 from edgeface.vision.networks import Networks
 from edgeface.vision.spaces import PIXELS_MASK, Pixels, SFace
+from edgeface.vision.weights import MINIFASNET
 
 
 @pytest.fixture(scope="module")
@@ -53,6 +57,26 @@ def test_int8_stays_close_to_float32_on_poor_faces_too(detector, photos):
     portraits = [align_portrait(photo, find_faces(detector, photo)[0]) for photo in photos]
     for portrait in [*portraits, *map(dark, portraits), *map(blurred, portraits)]:
         assert unit(exact.embed(portrait)) @ unit(quick.embed(portrait)) > 0.975
+
+
+def test_the_liveness_network_gives_the_published_ones_answer(liveness_weights, photos):
+    published = onnxruntime.InferenceSession(liveness_weights / MINIFASNET.file)
+    ours = Networks(load_settings()).open(MINIFASNET)
+    for crop in (cv2.resize(photo, (80, 80)) for photo in photos):
+        planes = {published.get_inputs()[0].name: crop.transpose(2, 0, 1)[None].astype(np.float32)}
+        np.testing.assert_allclose(ours(crop)[0], published.run(None, planes)[0][0], atol=1e-3)
+
+
+def test_threads_change_no_vector_and_sleep_between_runs(weights_dir, photos):
+    spread, portrait = SFace(Networks(load_settings(threads=2))), cv2.resize(photos[0], (112, 112))
+    np.testing.assert_array_equal(spread.embed(portrait), space("auto").embed(portrait))
+    used = 0
+    for _ in range(10):
+        spread.embed(portrait)
+        used -= time.process_time()
+        time.sleep(0.03)
+        used += time.process_time()
+    assert used < 0.05
 
 
 def test_blur_and_darkness_lower_a_vectors_quality(detector, photos):
