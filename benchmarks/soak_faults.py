@@ -9,6 +9,8 @@ import time
 from contextlib import contextmanager, suppress
 from itertools import count
 
+from tests.brokers import wait_until
+
 FLOOD_PER_SECOND = 1000
 JUNK = [b"", b"\xff\xfe\x00", b"{", b"[" * 5000, b"null", b'{"request": 7}', b"x" * 20_000]
 
@@ -104,8 +106,8 @@ def disk_full(rig):
 @contextmanager
 def disk_read_only(rig):
     remount = ["mount", rig.state, "-o"]
-    while subprocess.run([*remount, "remount,ro"], stderr=subprocess.DEVNULL).returncode:
-        time.sleep(0.05)  # a file is open for writing
+    # This fails for as long as a file is open for writing.
+    wait_until(lambda: not subprocess.run([*remount, "remount,ro"], capture_output=True).returncode)
     yield
     subprocess.run([*remount, "remount,rw"], check=True)
 

@@ -87,17 +87,24 @@ def test_a_camera_that_sends_only_udp(rtsp, start_camera, answer):
         assert shows_the_scene(wait_until(start_camera(link.url).latest, 60).image)
 
 
+def restream_of(url, name, rtsp, folder):
+    (folder / "restream").mkdir()
+    restream = Rtsp(folder / "restream", rtsp.stack)
+    restream.config["authInternalUsers"] = [{"user": "any", "permissions": [{"action": "read"}]}]
+    restream.config["paths"] = {
+        name: {"source": url, "sourceOnDemand": True, "rtspTransport": "tcp"}
+    }
+    restream.serve()
+    return restream
+
+
 def test_the_restream_in_the_docs(rtsp, start_camera, tmp_path):
     """A second server takes the camera's stream, and shares it with two readers."""
     page = (Path(__file__).parents[2] / "docs/cameras.md").read_text()
     source = re.search(r'source = "(rtsp://127.0.0.1:8554/(\w+))"', page)
-    (tmp_path / "restream").mkdir()
-    restream = Rtsp(tmp_path / "restream", rtsp.stack)
-    restream.config["authInternalUsers"] = [{"user": "any", "permissions": [{"action": "read"}]}]
-    restream.config["paths"] = {source[2]: {"source": rtsp.url, "sourceOnDemand": True}}
     rtsp.serve()
     rtsp.feed()
-    restream.serve()
+    restream = restream_of(rtsp.url, source[2], rtsp, tmp_path)
     readers = [start_camera(source[1].replace("8554", str(restream.port))) for _ in range(2)]
     assert all(shows_the_scene(wait_until(each.latest, 60).image) for each in readers)
 
@@ -105,6 +112,15 @@ def test_the_restream_in_the_docs(rtsp, start_camera, tmp_path):
 def pictures(video):
     with av.open(str(video)) as container:
         return [each.to_ndarray(format="bgr24").tobytes() for each in container.decode()]
+
+
+def gives_only_what_was_sent(camera, video, link):
+    sent, seen, deadline = set(pictures(video)), 0, time.monotonic() + 90
+    while seen < 30 or link.lost < 8:
+        assert time.monotonic() < deadline
+        if frame := camera.newest(1):
+            seen += 1
+            assert frame.image.tobytes() in sent
 
 
 def in_every_17th_frame(packet):
@@ -115,17 +131,21 @@ def in_every_17th_frame(packet):
 @pytest.mark.parametrize("loss", ["packets", "frames behind a relay"])
 def test_no_frame_is_built_on_a_loss(rtsp, start_camera, tmp_path, codec, loss):
     video = encode(tmp_path / "moving.mp4", codec)
-    sent, chance = set(pictures(video)), random.Random(0)
+    chance = random.Random(0)
     rtsp.serve()
     rtsp.play(video)
     loses = (lambda _: chance.random() < 0.01) if loss == "packets" else in_every_17th_frame
     with FaultyLink(rtsp, loses, renumbers=loss != "packets") as link:
-        camera, seen, deadline = start_camera(link.url, fps=30), 0, time.monotonic() + 90
-        while seen < 30 or link.lost < 5:
-            assert time.monotonic() < deadline
-            if frame := camera.newest(1):
-                seen += 1
-                assert frame.image.tobytes() in sent
+        gives_only_what_was_sent(start_camera(link.url, fps=30), video, link)
+
+
+def test_a_restream_passes_on_its_cameras_losses(rtsp, start_camera, tmp_path):
+    video, chance = encode(tmp_path / "moving.mp4", "h265"), random.Random(0)
+    rtsp.serve()
+    rtsp.play(video)
+    with FaultyLink(rtsp, lambda _: chance.random() < 0.01) as link:
+        restream = restream_of(link.url, "door", rtsp, tmp_path)
+        gives_only_what_was_sent(start_camera(f"rtsp://{HOST}:{restream.port}/door"), video, link)
 
 
 def test_a_stream_that_always_loses_packets_is_down(rtsp, start_camera, tmp_path):
