@@ -28,10 +28,12 @@ from tests.brokers import Broker, Cable
 KEY = "benchmark"
 FACES, VECTOR_BYTES = 3, 512
 IDLE_S = 6
-PATIENCE_S = 900
+PATIENCE_S = 300
 
 processes = multiprocessing.get_context("forkserver")
-processes.set_forkserver_preload(["benchmarks.site", "edgeface.site.follower"])
+processes.set_forkserver_preload(
+    [f"edgeface.site.{name}" for name in ("service", "source", "follower")]
+)
 
 
 def serve(folder, device, url, applied_at):

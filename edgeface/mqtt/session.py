@@ -85,7 +85,7 @@ class MqttSession:
     def __init__(self, login: Login, v5: bool, on_message: OnMessage, limits: Limits) -> None:
         self._login = login
         self._limits = limits
-        self.subscriptions_answered = 0
+        self._subscriptions = self._subscriptions_answered = 0
         self.idle = True  # the last turn found nothing to read
         self.v5 = v5
         self._lock = threading.RLock()
@@ -144,6 +144,18 @@ class MqttSession:
         how: Any = SubscribeOptions(qos=0, retainAsPublished=True) if self.v5 else 0
         with self._lock:
             self._client.subscribe([(topic, how) for topic in topics])
+            self._subscriptions += 1
+
+    def flush_retained(self, silent_topic: str) -> None:
+        """Make `delivered` mean that all that is retained for earlier subscriptions has come.
+
+        MQTT does not say when those messages end, but a broker answers requests in order.
+        """
+        self.listen([silent_topic])
+
+    @property
+    def delivered(self) -> bool:
+        return self._subscriptions_answered >= self._subscriptions
 
     def unsubscribe(self, topics: Sequence[str]) -> None:
         with self._lock:
@@ -232,7 +244,7 @@ class MqttSession:
 
     def _on_subscribe(self, _: Any, __: Any, ___: Any, reasons: Any, ____: Any) -> None:
         self._suback = reasons
-        self.subscriptions_answered += 1
+        self._subscriptions_answered += 1
 
 
 def open_session(

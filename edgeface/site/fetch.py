@@ -97,12 +97,15 @@ class Fetch:
         self.offer(bucket, {i: mark for i, (mark, _) in heard.items()})
 
     def step(self, session: MqttSession) -> None:
+        at_once = buckets_at_once(self._people)
+        if len(self._listening) > at_once // 2:
+            return  # fewer, larger requests
         if self._leaving:
             session.unsubscribe(self._leaving)
             self._leaving = []
         topics: list[str] = []
         for bucket in self._lacking:
-            if len(self._listening) >= buckets_at_once(self._people):
+            if len(self._listening) >= at_once:
                 break
             if bucket not in self._listening:
                 self._listening[bucket] = self._topics_of(bucket)

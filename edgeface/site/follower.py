@@ -118,6 +118,7 @@ class Follower:
         self._log_fault = FaultState("Reading the log for the source")
         self._talk = Conversation()
         self._accepts_until = self._next_look = self._next_store = self._next_try = NEVER
+        self._is_flushed = self._has_stalled = False
         self._behind_since: float | None = NEVER
         self._scrubbed = cycle(range(BUCKETS))
         self._state = gallery.site_state()
@@ -234,7 +235,8 @@ class Follower:
 
     def _judge(self, now: float) -> None:
         """Set how long accepting may go on, so that it ends by itself if this thread hangs."""
-        is_stuck = self._stored == self._held or now - self._progressed > AWAY_AFTER_S
+        has_nothing_to_fetch = self._fetch.done and now - self._progressed > STALLED_S
+        is_stuck = self._stored == self._held or self._has_stalled or has_nothing_to_fetch
         carries_on = self._talk.source_is_away and is_stuck and not self._fault.problem
         if self._dropped:
             self._accepts_until = NEVER
@@ -296,14 +298,20 @@ class Follower:
         if fetch.progress != self._progress:
             self._progress = fetch.progress
             self._note_progress(now)
-        if not fetch.done and now >= self._next_try:
-            self._next_try = now + min(now - self._progressed, LONGEST_PAUSE_S)
-            self._asked, self._talk.urgent = fetch.awaited, True
-            fetch.start_over()
+        # Asking a broker again that is only slow would make it slower, so first wait for its end.
+        if not fetch.done and now >= self._next_try and self._session.delivered:
+            if self._is_flushed:
+                self._next_try = now + min(now - self._progressed, LONGEST_PAUSE_S)
+                self._asked, self._talk.urgent, self._has_stalled = fetch.awaited, True, True
+                fetch.start_over()
+            else:
+                self._session.flush_retained(self._topics.state("end"))
+            self._is_flushed = not self._is_flushed
         fetch.step(self._session)
 
     def _note_progress(self, now: float) -> None:
         self._progressed, self._next_try = now, now + STALLED_S
+        self._is_flushed = self._has_stalled = False
 
     def _store(self, now: float) -> None:
         held = self._held

@@ -34,16 +34,6 @@ class RetainedPeople:
         self._missing: set[str] = set()
         self._unchecked: dict[int, None] = {}
         self._next_repair = 0.0
-        self._answers_due = 0
-
-    def start(self) -> None:
-        self._answers_due = self._session.subscriptions_answered
-        self._mark_the_end()
-
-    @property
-    def started(self) -> bool:
-        """Whether all that was subscribed to before `start` has been delivered."""
-        return self._session.subscriptions_answered >= 2
 
     def seal_with(self, key: SealingKey) -> None:
         self.key = key
@@ -74,7 +64,7 @@ class RetainedPeople:
             pass
         elif self._changed:
             self._send(self._changed)
-        elif self._session.subscriptions_answered < self._answers_due:
+        elif not self._session.delivered:
             pass
         elif self._missing:
             missing = dict.fromkeys(self._missing)
@@ -90,8 +80,8 @@ class RetainedPeople:
     @property
     def busy(self) -> bool:
         """Whether `step` has more to do without hearing anything."""
-        is_waiting = self._session.subscriptions_answered < self._answers_due
-        return bool(self._changed or (not is_waiting and (self._missing or self._unchecked)))
+        is_checking = self._session.delivered and (self._missing or self._unchecked)
+        return bool(self._changed or is_checking)
 
     def _owner(self, topic: str) -> str:
         person_id = topic.rpartition("/")[2]
@@ -103,13 +93,7 @@ class RetainedPeople:
             del self._unchecked[bucket]
             self._missing |= {self._topics.person(bucket, i) for i in self._index.listings[bucket]}
         self._session.listen([self._topics.bucket(bucket) for bucket in buckets])
-        self._answers_due += 1
-        self._mark_the_end()
-
-    def _mark_the_end(self) -> None:
-        # MQTT does not say when retained messages end, but a broker answers requests in order.
-        self._session.listen([self._topics.state("end")])
-        self._answers_due += 1
+        self._session.flush_retained(self._topics.state("end"))
 
     def _send(self, topics: dict[str, None]) -> None:
         owners = {topic: self._owner(topic) for topic in islice(topics, SENT_AT_ONCE)}

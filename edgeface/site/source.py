@@ -133,7 +133,9 @@ class SiteSource:
         self._people.seal_with(self._site_key)
         self._quiet_until = time.monotonic() + RECALL_S * self._may_be_restored
         session.subscribe([self._topics.report("+"), *map(self._topics.state, self._signed)])
-        self._people.start()
+        session.flush_retained(self._topics.state("end"))
+        self._is_listening = True  # to what the broker has, before anything is written over it
+        self._replies: dict[tuple[str, bool], tuple[str, bytes]] = {}
         self._send_signed_again()
 
     def disconnect(self) -> None:
@@ -141,7 +143,7 @@ class SiteSource:
 
     @property
     def busy(self) -> bool:
-        return self._people.busy and not (self._may_be_restored or self._session.backlogged)
+        return self._people.busy and not (self._is_listening or self._session.backlogged)
 
     def hear(self, topic: str, payload: bytes, now: float) -> None:
         name = topic.removeprefix(self._topics.state(""))
@@ -160,14 +162,15 @@ class SiteSource:
     def step(self, now: float) -> bool:
         if now >= self._next_look and not self.still_holds(now):
             return False
-        if now < self._quiet_until or not self._people.started:
+        self._send_replies()
+        if self._is_listening and (now < self._quiet_until or not self._session.delivered):
             return True
-        self._may_be_restored = False
+        self._may_be_restored = self._is_listening = False
         if self._people.key is not self._site_key:
             self._people.seal_with(self._site_key)
         self._people.send_first(self._changed)
         self._changed = {}
-        if self._people.step(now) and now >= self._next_repair:
+        if self._people.step(now) and now >= self._next_repair and not self._session.backlogged:
             for name, signed in self._signed.items():
                 if signed.due:
                     self._session.queue(self._topics.state(name), signed.message, retain=True)
@@ -366,7 +369,7 @@ class SiteSource:
         if door.counts(report, now):
             self._note(door, device, report, now)
             answer = {"logged": self._merge(report, device), "listings": self._listings(report)}
-            if report.mark != self._mark and now >= self._quiet_until:
+            if report.mark != self._mark and not self._is_listening:
                 answer["held"] = self._held
                 if report.number <= FIRST_REPORTS:  # it has just read the broker, in vain
                     self._send_signed_again()
@@ -375,7 +378,14 @@ class SiteSource:
         reply = Reply(
             conversation=report.conversation, number=report.number, mark=self._mark, **answer
         )
-        self._session.queue(self._topics.reply(device), key.seal("reply", reply.pack()))
+        # With a slow broker only the newest waits, and a replayed report's waits apart.
+        sealed = key.seal("reply", reply.pack())
+        self._replies[invitation, reply.challenge is None] = self._topics.reply(device), sealed
+        self._send_replies()
+
+    def _send_replies(self) -> None:
+        while self._replies and not self._session.backlogged:
+            self._session.queue(*self._replies.pop(next(iter(self._replies))))
 
     def _note(self, door: _Follower, device: str, report: Report, now: float) -> None:
         door.revision, door.mark, door.problem = report.revision, report.mark, None

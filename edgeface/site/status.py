@@ -10,8 +10,7 @@ from typing import Any, Literal
 
 from pydantic import Field
 
-from edgeface.files import replacing
-from edgeface.gallery.private import keep_private
+from edgeface.files import keep_private, replacing
 from edgeface.gallery.store import Gallery
 from edgeface.site.membership import Site, Token, membership
 from edgeface.site.messages import Held, Message, UnreadableError

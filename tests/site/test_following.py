@@ -1,6 +1,7 @@
 """A site on a broker where every login reads and writes every topic."""
 
 import sqlite3
+import time
 from contextlib import closing
 from datetime import UTC, datetime
 
@@ -8,6 +9,7 @@ import pytest
 
 from edgeface.gallery.people import new_person
 from edgeface.gallery.store import FollowerError
+from edgeface.mqtt.session import MqttSession
 from edgeface.site import membership
 from edgeface.site.messages import FORMAT
 from edgeface.site.status import confirmation
@@ -166,6 +168,29 @@ def test_a_cut_off_door_is_named_and_makes_up_for_it(club):
         cable.plugged_in.set()
         assert not is_enabled(back.ready())
         wait_until(lambda: logged(club.source) == sorted(made))
+        back.stop()
+
+
+def test_a_slow_broker_is_not_asked_for_the_same_people_again(club, monkeypatch):
+    membership.invite(club.gallery, "back")
+    club.running("side")
+    with Cable(club.broker) as cable:
+        listen, asked = MqttSession.listen, []
+
+        def cut_at_the_first_fetch(session, topics):
+            if "people" in topics[0]:
+                asked.append(topics)
+                cable.plugged_in.clear()
+            listen(session, topics)
+
+        club.source.stop()
+        monkeypatch.setattr(MqttSession, "listen", cut_at_the_first_fetch)
+        back = club.invited("back").start(url=cable.url)
+        wait_until(lambda: asked)
+        time.sleep(3)
+        assert len(asked) == 1
+        cable.plugged_in.set()
+        wait_until(lambda: len(back.people) == 2)
         back.stop()
 
 
