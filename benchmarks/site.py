@@ -36,7 +36,7 @@ processes.set_forkserver_preload(
 )
 
 
-def serve(folder, device, url, applied_at):
+def serve(folder, url, applied_at):
     """As in the daemon, a change counts once the roster has been read again."""
     gallery = Gallery(folder)
     rights = RosterReader(gallery)
@@ -45,7 +45,7 @@ def serve(folder, device, url, applied_at):
         rights.refresh()
         applied_at.value = time.monotonic()
 
-    SiteService(gallery, DecisionLog(folder), MqttOptions(broker=url), device, KEY, applied).start()
+    SiteService(gallery, DecisionLog(folder), MqttOptions(broker=url), KEY, applied).start()
     multiprocessing.parent_process().join()
 
 
@@ -80,7 +80,7 @@ def measure(folder, people, followers, changes):
         def start(device):
             applied_at[device] = processes.RawValue("d")
             url = cables.get(device, broker).url
-            arguments = folder / device, device, url, applied_at[device]
+            arguments = folder / device, url, applied_at[device]
             running[device] = process = processes.Process(target=serve, args=arguments)
             process.start()
             stack.callback(process.join)

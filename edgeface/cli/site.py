@@ -15,7 +15,9 @@ from typer import Argument, Option
 from edgeface.cli.flags import Config, Json, ModelPath, StateDir, WeightsDir
 from edgeface.errors import EdgefaceError
 from edgeface.faults import FaultState
+from edgeface.gallery.options import GalleryOptions
 from edgeface.mqtt.login import read_login
+from edgeface.mqtt.options import MqttOptions
 from edgeface.settings import load_settings
 from edgeface.tables import print_table
 
@@ -181,8 +183,9 @@ def serve(
         raise EdgefaceError(_NO_SITE)
     read_login(settings)  # unreadable secrets stop the start
     engine, fault = open_engine(settings, origin="site"), FaultState("Looking after the gallery")
-    log = DecisionLog(settings.state_dir, settings)
-    site = SiteService(engine.gallery, log, settings, settings.device, engine.extractor.key)
+    storage = settings.only(GalleryOptions)
+    log = DecisionLog(settings.state_dir, storage)
+    site = SiteService(engine.gallery, log, settings.only(MqttOptions), engine.extractor.key)
     site.start()
     next_prune = 0.0
     while not stopping.wait(0 if engine.templates.pending and not fault.problem else 1):
@@ -190,7 +193,7 @@ def serve(
             engine.templates.refresh()  # derives the vectors that the gallery has not cached
             if time.monotonic() >= next_prune:
                 next_prune = time.monotonic() + _PRUNE_EVERY_S
-                prune(engine.gallery, settings)
+                prune(engine.gallery, storage)
             fault.clear()
         except Exception as error:
             fault.note(error)

@@ -108,7 +108,6 @@ class Service:
             Gallery(state_dir, origin="site"),
             log,
             broker,
-            device if is_a_door else settings.device,
             engine.extractor.key,
             applied=self._gallery.catch_up,
             connections=lambda: link.counts["connections"],

@@ -97,14 +97,13 @@ class Follower:
         gallery: Gallery,
         log: DecisionLog,
         token: Token,
-        device: str,
         vector_key: str,
         before: Snapshot,
         applied: Callable[[], object],
     ) -> None:
         self.member = token
         self._gallery, self._log, self._applied = gallery, log, applied
-        self._device, self._vector_key = device, vector_key
+        self._vector_key = vector_key
         self._topics = SiteTopics(token.site_id)
         self._key = SealingKey(bytes.fromhex(token.key))
         self._site_key: SealingKey | None = None
@@ -122,7 +121,7 @@ class Follower:
         self._behind_since: float | None = NEVER
         self._scrubbed = cycle(range(BUCKETS))
         self._state = gallery.site_state()
-        self._fetch = Fetch(self._topics, Index())
+        self._fetch = Fetch(self._topics, Index())  # until the manifest names the vectors' key
         for name in "doors", "manifest":
             self._take(name, self._state.get(name, ""))
         self._index = Index.of(gallery, self._contents[0].vector_key if self._contents else "")
@@ -210,8 +209,6 @@ class Follower:
             return mismatch(manifest.version, __version__, token.device)
         if problem := self._fault.problem or self._log_fault.problem:
             return problem
-        if self._device != token.device:
-            return f"This door was invited as {token.device}. Set `device` to that, and restart."
         if not self.caught_up:
             return "This door is catching up with the site, and accepts nobody until it has."
         if self._talk.source_is_away:
@@ -372,7 +369,6 @@ class Follower:
             conversation=talk.id,
             number=talk.next_number(now),
             challenge=last.challenge if last else None,
-            device=self._device,
             version=__version__,
             format=FORMAT,
             mark=self._held.mark,

@@ -116,7 +116,6 @@ class Report(Message):
     conversation: Id
     number: Count
     challenge: Id | None
-    device: Device
     version: Version
     format: Count
     mark: Digest  # of what it holds

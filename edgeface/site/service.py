@@ -5,7 +5,7 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable
-from contextlib import closing
+from contextlib import closing, suppress
 from typing import TYPE_CHECKING
 
 from edgeface.errors import EdgefaceError
@@ -20,14 +20,14 @@ from edgeface.site.membership import Site, Token, membership
 from edgeface.site.messages import MAX_MESSAGE_BYTES
 from edgeface.site.status import (
     PROMISED_S,
-    SAVE_EVERY_S,
+    SERVING,
     Snapshot,
     Status,
     describe,
-    is_served,
+    holding,
+    is_held,
     load_snapshot,
     save_snapshot,
-    serving,
 )
 
 if TYPE_CHECKING:
@@ -38,6 +38,8 @@ LIMITS = Limits(keepalive_s=10, packet_bytes=MAX_MESSAGE_BYTES)
 RETRY_S = 0.5
 TURN_S = 0.05
 NOTE_EVERY_S = 0.1
+SAVE_EVERY_S = 60
+STANDING_BY = "site.standby"
 STARTING = "The site's connection is starting."
 
 logger = logging.getLogger(__name__)
@@ -55,13 +57,12 @@ class SiteService:
         gallery: Gallery,
         log: DecisionLog,
         options: MqttOptions,
-        device: str,
         vector_key: str,
         applied: Callable[[], object] = lambda: None,
         connections: Callable[[], int] = lambda: 0,
     ) -> None:
         self._gallery, self._log, self._options = gallery, log, options
-        self._device, self._vector_key = device, vector_key
+        self._vector_key = vector_key
         self._applied, self._connections = applied, connections
         self._state_dir = gallery.state_dir
         self._fault = FaultState("Serving the site")
@@ -119,10 +120,10 @@ class SiteService:
             self._stopping.wait(RETRY_S)
 
     def _serve(self, member: Site | Token) -> None:
-        with serving(self._state_dir) as is_ours:
+        with holding(self._state_dir / SERVING) as is_ours:
             before = self._snapshot = load_snapshot(self._state_dir, member.site_id)
             if not is_ours:
-                self._stand_by(before)
+                self._stand_by()
                 return
             self._fault.clear()
             self._note(_idle(before))
@@ -136,13 +137,21 @@ class SiteService:
                 self._snapshot = role.snapshot(time.monotonic())
                 self._note(_idle(self._snapshot))
 
-    def _stand_by(self, snapshot: Snapshot) -> None:
-        """Another process serves this folder, and so it is the one that knows."""
+    def _stand_by(self) -> None:
+        """Another process serves this folder, as with two cameras. It vouches for the gallery."""
         self._fault.clear()
-        self._applied()
-        is_recent = time.time() - snapshot.written < SAVE_EVERY_S + PROMISED_S
-        if snapshot.caught_up and is_recent and is_served(self._state_dir):
-            self._vouched_until = time.monotonic() + 2 * RETRY_S
+        with holding(self._state_dir / STANDING_BY):
+            self._stopping.wait(RETRY_S)
+        age_s = time.time() - (self._state_dir / STANDING_BY).stat().st_mtime
+        if self._snapshot.caught_up and age_s >= 0:
+            self._applied()
+            self._vouched_until = time.monotonic() + PROMISED_S - age_s
+
+    def _vouch(self) -> None:
+        """Touch the file that `_stand_by` reads. Without anyone there, the card is spared."""
+        if is_held(self._state_dir / STANDING_BY):
+            with suppress(OSError):
+                (self._state_dir / STANDING_BY).touch()
 
     def _take_part(self, member: Site | Token, before: Snapshot) -> "SiteSource | Follower":
         # Imported here, so that a door on its own never loads the cryptography.
@@ -154,7 +163,7 @@ class SiteService:
             logger.info("Publishing the site as its source.")
             return SiteSource(gallery, log, member, key, before)
         logger.info("Following the site of %s.", member.source)
-        return Follower(gallery, log, member, self._device, key, before, self._applied)
+        return Follower(gallery, log, member, key, before, self._applied)
 
     def _stay_connected(self, role: "SiteSource | Follower") -> bool:
         """One connection. False once the role has ended."""
@@ -191,6 +200,8 @@ class SiteService:
             if not self._fault.problem and problem != self._snapshot.problem:
                 logger.info("%s", problem or f"The site is at revision {snapshot.revision}.")
             self._member = role.member
+            if snapshot.caught_up and isinstance(role.member, Token):
+                self._vouch()
             self._note(
                 snapshot.model_copy(
                     update={"problem": problem, "connected": not self._fault.problem}

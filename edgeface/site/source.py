@@ -251,7 +251,11 @@ class SiteSource:
 
     def _records(self, person_ids: Iterable[str]) -> dict[str, bytes]:
         copies = self._gallery.copies(person_ids)
-        return {copy.person.id: pack_person(copy, self._vector_key) for copy in copies}
+        records = {copy.person.id: pack_person(copy, self._vector_key) for copy in copies}
+        # A cached vector can be damaged or derived anew, and the change log does not say so.
+        unnoticed = {i: None for i, got in records.items() if digest(got) != self._index.get(i)}
+        self._incomplete = unnoticed | self._incomplete
+        return records
 
     def _sign(self, changed: dict[str, str | None], now: float) -> None:
         manifest, doors = self._signed["manifest"], self._signed["doors"]
@@ -395,8 +399,6 @@ class SiteSource:
             door.problem = f"Two doors use the token of {device}. Invite each under its own id."
         elif report.unusable or report.format < FORMAT:
             door.problem = mismatch(__version__, report.version, device)
-        elif report.device != device:
-            door.problem = f"The door invited as {device} has `device` set to {report.device}."
         elif report.failing:
             door.problem = f"{device} cannot store the site's changes. See its health."
         for name, message in report.held or ():

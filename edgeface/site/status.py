@@ -1,6 +1,7 @@
 """How a site stands. Whoever serves it leaves a snapshot in the state folder for the others."""
 
 import fcntl
+import os
 import re
 import time
 from collections.abc import Iterator
@@ -16,8 +17,8 @@ from edgeface.site.membership import Site, Token, membership
 from edgeface.site.messages import Held, Message, UnreadableError
 
 PROMISED_S = 2  # for a change to reach a connected door
-SAVE_EVERY_S = 60
 DOORS_NAMED = 10
+SERVING = "site.lock"
 START_IT = "Start edgeface, or run `edgeface site serve`."
 
 Status = dict[str, Any]
@@ -64,18 +65,21 @@ def save_snapshot(state_dir: Path, snapshot: Snapshot) -> None:
 
 
 @contextmanager
-def serving(state_dir: Path) -> Iterator[bool]:
-    """Whether this process is the one to serve the folder. It is until the block ends."""
-    file = state_dir / "site.lock"
-    with file.open("a") as lock:
-        keep_private(file)
-        yield _locked(lock.fileno(), fcntl.LOCK_EX)
-
-
-def is_served(state_dir: Path) -> bool:
+def holding(lock: Path) -> Iterator[bool]:
+    """Whether the lock was free. It is held until the block ends."""
+    # Not opened for writing, which would keep the disk from being made read-only.
+    handle = os.open(lock, os.O_RDONLY | os.O_CREAT, 0o600)
     try:
-        with (state_dir / "site.lock").open() as lock:
-            return not _locked(lock.fileno(), fcntl.LOCK_SH)
+        keep_private(lock)
+        yield _locked(handle, fcntl.LOCK_EX)
+    finally:
+        os.close(handle)
+
+
+def is_held(lock: Path) -> bool:
+    try:
+        with lock.open() as file:
+            return not _locked(file.fileno(), fcntl.LOCK_SH)
     except FileNotFoundError:
         return False
 
@@ -86,7 +90,7 @@ def read_status(gallery: Gallery) -> Status | None:
         return None
     state_dir = gallery.state_dir
     snapshot = load_snapshot(state_dir, member.site_id)
-    running = is_served(state_dir)
+    running = is_held(state_dir / SERVING)
     if isinstance(member, Site) and snapshot.covers != covered(gallery.revision(), member):
         snapshot = _outdated(snapshot)
     return describe(member, snapshot, running)

@@ -23,9 +23,7 @@ class Door:
 
     def start(self, key=KEY, url=None, connections=lambda: 0, **options):
         options = MqttOptions(broker=url or self._club.broker.url, **options)
-        self.site = SiteService(
-            self.gallery, self.log, options, self.device, key, connections=connections
-        )
+        self.site = SiteService(self.gallery, self.log, options, key, connections=connections)
         self.site.start()
         self._club.callback(self.site.stop)
         return self

@@ -298,6 +298,14 @@ def test_a_vector_that_the_source_derives_later_or_the_card_damages_is_fetched(c
     club.settle(back)
 
 
+def test_a_vector_that_changes_unlogged_at_the_source_does_not_hold_a_copy_up(club):
+    club.running("back")
+    face_id = club.gallery.face_ids(club.gallery.get("Bo").id)[0]
+    club.gallery.put_vectors("model", {face_id: b"v" * 256})
+    club.put_back(dict.fromkeys(club.retained("people/#"), b""))
+    club.settle(club.invited("side").start())
+
+
 def test_a_door_with_another_model_still_gets_the_rights_and_both_sides_say_so(club):
     club.source.start()
     back = club.invited("back").start(key="another")
@@ -329,8 +337,13 @@ def test_one_token_at_two_doors_confirms_nothing(club):
 def test_a_second_process_in_one_folder_stands_by(club):
     (back,) = club.running("back")
     second = Door(club, "back").start().ready()
+    with closing(sqlite3.connect(back.gallery.database.path, isolation_level=None)) as other:
+        other.execute("BEGIN IMMEDIATE")
+        club.gallery.update("Bo", enabled=False)
+        wait_until(lambda: not second.site.caught_up)
+    assert not is_enabled(second.ready())
     back.site.stop()
-    club.gallery.update("Bo", enabled=False)
+    club.gallery.update("Bo", enabled=True)
     club.settle(second)
 
 
