@@ -4,7 +4,6 @@ Rights are read at once. Templates can take long to derive, and never hold the r
 """
 
 from collections import deque
-from contextlib import suppress
 
 from edgeface.arrays import Floats
 from edgeface.daemon.worker import Worker
@@ -24,10 +23,9 @@ class LiveGallery:
         self._rights, self._templates = rights, templates
         self._enrolled: deque[frozenset[str]] = deque()
         self._lessons: deque[tuple[str, Floats]] = deque(maxlen=MOST_LESSONS_WAITING)
-        self._readers = (
-            Worker("Reading the gallery", self._read_rights),
-            Worker("Reading the gallery's faces", self._read_templates),
-        )
+        self._noticed = rights.revision
+        self._template_reader = Worker("Reading the gallery's faces", self._read_templates)
+        self._readers = Worker("Reading the gallery", self._read_rights), self._template_reader
         self._learner = Worker("Learning a face", self._learn)
         templates.refresh()
 
@@ -74,13 +72,18 @@ class LiveGallery:
 
     def _read_rights(self) -> float:
         self._rights.refresh()
+        if self._rights.revision != self._noticed:
+            self._noticed = self._rights.revision
+            self._template_reader.wake()
         return EVERY_S
 
-    def _read_templates(self) -> float:
-        with suppress(BusyError):  # a lock that lasts makes the rights stale
+    def _read_templates(self) -> float | None:
+        try:
             if changed := self._templates.refresh():
                 self._enrolled.append(changed)
-        return 0 if self._templates.pending else EVERY_S
+        except BusyError:  # a lock that lasts makes the rights stale
+            return EVERY_S
+        return 0 if self._templates.pending else None
 
     def _learn(self) -> None:
         while self._lessons:

@@ -86,6 +86,7 @@ class Service:
     def __init__(self, settings: Settings, replay_device: str) -> None:
         self.stopping = False  # a plain flag, since a signal handler must take no lock
         self._settings, self._started = settings, time.monotonic()
+        self._clock_set = clock_is_set()  # looked at again with each check of health
         state_dir, storage = settings.state_dir, settings.only(GalleryOptions)
         self._camera = camera = open_camera(settings.only(CameraOptions))
         self._device = device = replay_device if camera.is_replay else settings.device
@@ -205,7 +206,7 @@ class Service:
         fault = Reason.CAMERA_DOWN if self._camera.down else None
         if self._link.duplicate_id or self._gallery.problem:
             fault = Reason.ERROR
-        clocks = time.monotonic(), datetime.now(UTC), clock_is_set()
+        clocks = time.monotonic(), datetime.now(UTC), self._clock_set
         return Moment(*clocks, self._gallery.roster, fault, self._device, paused)
 
     def _announce(self, events: list[Event]) -> None:
@@ -219,6 +220,7 @@ class Service:
 
     def _describe(self) -> Health:
         camera, link, recorder = self._camera, self._link, self._announcer.recorder
+        self._clock_set = clock_is_set()
         problems = {
             "camera": camera.problem or (UPSIDE_DOWN if self._tracker.upside_down else None),
             "broker": link.problem,
@@ -226,7 +228,7 @@ class Service:
             "gallery": self._gallery.problem,
             "faces": self._gallery.faces_problem,
             "disk": recorder.fault.problem or self._failures.fault.problem,
-            "clock": None if clock_is_set() else CLOCK,
+            "clock": None if self._clock_set else CLOCK,
             "recognizer": self._loop.fault.problem,
             "console": self._console.problem,
             "site": self._site.problem,

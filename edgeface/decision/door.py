@@ -17,7 +17,6 @@ from edgeface.decision.visit import Visit
 
 LOOKS_PER_FRAME = 2
 MOST_EARLIER_FACES = 4
-SETTLED_REST_S = 0.35
 EMPTY_REST_S = 0.24
 
 
@@ -40,9 +39,10 @@ class Door:
     @property
     def rests_until(self) -> float:
         """While nobody is waiting for an answer, a few frames a second are enough."""
-        if self._claims.pending or not self._identification.settled:
+        if self._claims.pending:
             return 0
-        return self._scene.captured + (SETTLED_REST_S if self._scene.faces else EMPTY_REST_S)
+        rest_s = self._identification.rest_s
+        return self._scene.captured + (rest_s if self._scene.faces else min(rest_s, EMPTY_REST_S))
 
     def take(self, claim: Claim, moment: Moment) -> list[Event]:
         return [*self.tick(moment), *self._claims.take(claim, moment)]

@@ -15,6 +15,9 @@ from edgeface.decision.visit import Visit
 POOR_FOR_S = 2.0  # a face that stays poor this long is told why
 SMALL_FOR_S = 10.0  # longer than it takes to walk up to a door
 PASSING_S = 0.75  # a poor face that leaves sooner was only passing
+ARRIVING_S = 0.5  # a newcomer may be fit for a look in any frame
+WAITING_REST_S = 0.2
+SETTLED_REST_S = 0.35
 _NO_CHANCE_LOST = (Reason.MATCH, Reason.NOT_ALLOWED, Reason.CLOCK_UNSET, Reason.NOT_ENROLLED)
 
 
@@ -44,9 +47,9 @@ class Identification:
         self._in_view = 0
 
     @property
-    def settled(self) -> bool:
-        """Whether nobody in view is waiting for a verdict."""
-        return not any(tries.left or tries.attempt for tries in self._tries.values())
+    def rest_s(self) -> float:
+        """How soon the next frame is needed."""
+        return min((_rest_s(*each) for each in self._tries.items()), default=SETTLED_REST_S)
 
     def plan(self, in_view: Sequence[Visit], moment: Moment) -> dict[Visit, float]:
         """The faces that need a look, each with its share of the rate."""
@@ -147,6 +150,12 @@ class Identification:
             latency_s=moment.monotonic - tries.since,
         )
         return Ruling(decision, about)
+
+
+def _rest_s(visit: Visit, tries: _Tries) -> float:
+    if tries.attempt or (tries.left and visit.seen - visit.arrived < ARRIVING_S):
+        return 0
+    return WAITING_REST_S if tries.left else SETTLED_REST_S
 
 
 def _see_flaw(tries: _Tries, flaw: Reason, captured: float) -> Verdict | None:

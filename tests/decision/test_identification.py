@@ -173,3 +173,17 @@ def test_nothing_is_identified_when_not_watching():
     door.show(face(ADA), frames=10)
     door.show(lost=(1,), frames=100)
     assert (door.events, door.requests) == ([], [])
+
+
+def test_the_door_rests_only_while_no_attempt_is_under_way(door):
+    def rests():
+        return door.door.rests_until > door.now
+
+    door.show()
+    assert rests()
+    door.show(face(STRANGER))
+    assert not rests()
+    door.show(face(STRANGER), frames=10)
+    assert rests()
+    door.claim()
+    assert not rests()
