@@ -239,7 +239,7 @@ def finish(rig):
     record.heard_at_back = rig.follower.decisions.payloads
     record.logged = decisions(rig.state, "door")
     record.shown, record.health = rig.camera.shown, daemon.health.payloads[-1]
-    rig.recognizer.gallery.check()
+    assert not (damage := rig.recognizer.gallery.check()), damage
     return record
 
 

@@ -15,15 +15,17 @@ JUDGE_EVERY_S = 0.5
 
 # Levels are of 255.
 CELLS = (80, 60)  # each is the mean of many pixels, which quiets sensor noise
-DARK_LEVEL = 16  # for the mean plus one standard deviation
+DARK_LEVEL, DIM_LEVEL = 16, 32  # for the mean plus one standard deviation
 FLAT_SPREAD = 2.5
 FAINTEST_EDGE, CLEAR_EDGE = 0.6, 3.0  # the filter gives about a seventh of a step's height
-EDGE_OVER_NOISE = 6.0
+EDGE_OVER_NOISE = 5.0
+EDGE_CELLS = 12  # fewer are a speck, or the peak of a glow
 TINTED = 0.5  # the weakest colour as a share of the strongest, as through a finger
 
 
 class Blank(Enum):
-    DARK = "The picture is too dark to show anything. Add light, and check that the lens is clear."
+    DARK = "The picture is too dark to show a face. Add light."
+    BLACK = "The picture is dark and blank. Either the lens is covered, or there is no light."
     COVERED = "The lens seems to be covered: the picture shows no detail at all. Uncover it."
 
 
@@ -63,11 +65,12 @@ def blankness(image: Image) -> Blank | None:
     """Whatever touches a lens is out of focus, so the faintest edge shows that nothing does."""
     cells = cv2.resize(_sampled(image, 180), CELLS, interpolation=cv2.INTER_AREA)
     means, spreads = cv2.meanStdDev(cells)
-    if means.max() + spreads.max() < DARK_LEVEL:
-        return Blank.DARK
     grey = cv2.cvtColor(cells.astype(np.float32), cv2.COLOR_BGR2GRAY)
+    level = means.max() + spreads.max()
     if _has_edge(grey):
-        return None
+        return Blank.DARK if level < DARK_LEVEL else None
+    if level < DIM_LEVEL:
+        return Blank.BLACK
     # Light that falls evenly from one side is a plain wall. A cover glows, or is of one level.
     smooth = cv2.resize(grey, (8, 6), interpolation=cv2.INTER_AREA)
     slope = np.column_stack([np.ones(smooth.size), *np.indices(smooth.shape).reshape(2, -1)])
@@ -80,9 +83,11 @@ def _has_edge(grey: np.ndarray) -> bool:
     detail = cv2.GaussianBlur(grey, (0, 0), 0.8)
     for _ in range(2):  # once takes out a slope of the light, and twice its curve as well
         detail = (detail - cv2.GaussianBlur(detail, (9, 9), 1.8))[4:-4, 4:-4]
-    strength = np.abs(detail)
-    noise = 1.5 * float(np.median(strength))
-    return float(strength.max()) > min(max(EDGE_OVER_NOISE * noise, FAINTEST_EDGE), CLEAR_EDGE)
+    strengths = np.sort(np.abs(detail), axis=None)
+    noise = 1.5 * float(strengths[len(strengths) // 2])
+    return float(strengths[-EDGE_CELLS]) > min(
+        max(EDGE_OVER_NOISE * noise, FAINTEST_EDGE), CLEAR_EDGE
+    )
 
 
 def _sampled(image: Image, rows: int) -> Image:

@@ -54,7 +54,7 @@ FOLDS = cv2.resize(np.random.default_rng(0).uniform(0.8, 1.1, (3, 4)), (320, 180
 @pytest.mark.parametrize("cover", COVERS)
 def test_a_cover_is_noticed_through_noise_and_vignetting(cover, vignetting, centre, noise):
     light = FOLDS[..., None] ** (cover == "cloth") * COVERS[cover]
-    assert blankness(filmed(light, noise, vignetting, centre)) is Blank.COVERED
+    assert blankness(filmed(light, noise, vignetting, centre)) in (Blank.COVERED, Blank.BLACK)
 
 
 @pytest.mark.parametrize(("wall", "door", "noise"), [(180, 170, 2), (120, 100, 8), (32, 18, 4)])
@@ -65,4 +65,5 @@ def test_a_plain_or_dim_doorway_is_not_covered(wall, door, noise):
 
 
 def test_an_unlit_doorway_is_dark_and_not_covered():
-    assert blankness(filmed(scene(320, 180) / 20, 4, 0.3)) is Blank.DARK
+    assert blankness(filmed(scene(320, 180) / 14, 2, 0.3)) is Blank.DARK
+    assert blankness(filmed(np.array([5, 5, 5]), 4, 0.3)) is Blank.BLACK
