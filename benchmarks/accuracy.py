@@ -1,186 +1,187 @@
-"""The false-accept promise and the false rejects, beside stock: `python -m benchmarks.accuracy`."""
+"""The model card's tables: `python -m benchmarks.accuracy [TABLE...]`."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
-from functools import cache
 from typing import Annotated, Any
 
 import numpy as np
 import typer
 from scipy.stats import beta
 
-from benchmarks.liveness import liveness
+from benchmarks.learning import learning
 from benchmarks.own_model import own_model
-from benchmarks.sets import CONDITIONS, Photos, photos_of
+from benchmarks.sets import TITLES, Photos, conditions_of, groups_of, photos_of
 from benchmarks.stock import THRESHOLD
-from benchmarks.tables import print_markdown, rare
-from benchmarks.trials import Scored, Trial
-from edgeface.decision.options import DecisionOptions
+from benchmarks.tables import print_markdown
+from benchmarks.trials import IDENTIFY, VERIFY, Trial, of, percent, surely_different
 from edgeface.model.file import Model
-from edgeface.recognizer.operating_point import OperatingPoint
+from edgeface.recognizer.matcher import Matcher, References, same_person
 
-SETS = ("lfw", "gatech", "orl", "yale-b", "yale-b frontal")
-DRAWS = range(5)
-DEFAULTS = DecisionOptions()
-VERIFY, IDENTIFY = DEFAULTS.verify_false_accept_rate, DEFAULTS.identify_false_accept_rate
-SHARES = np.arange(0, 0.4, 0.01)
+DRAWS = range(10)
+HOUSEHOLD = 30
+Rows = Iterator[Sequence[str]]
 
 
-def share(count: int, of: int) -> str:
-    """With a 95% interval for one draw, since the draws reuse the photos."""
-    good, bad = count / len(DRAWS), (of - count) / len(DRAWS)
-    low, high = beta.ppf(0.025, good, bad + 1), beta.ppf(0.975, good + 1, bad) if bad else 1
-    return f"{count / of:.1%} ({low:.1%} to {high:.1%})"
+def groups(model: Model, precision: str) -> Rows:
+    """One photo against one, each pair once."""
+    theirs = groups_of("stock")
+    for name, photos in groups_of(precision).items():
+        trial = Trial(model, photos, photos, 1)
+        accepted, pairs = np.transpose([trial.false_claims(r) // 2 for r in (1e-2, 1e-3, VERIFY)])
+        stock, _ = Trial(model, theirs[name], theirs[name], 1).stock_accepted(THRESHOLD)
+        yield name, f"{pairs[0]:,}", *map(str, accepted), f"{stock[0] / stock[1]:.2%}"
 
 
-@cache
-def trials(name: str, pipeline: str, enrol: str = "plain", probe: str = "plain") -> list[Trial]:
-    enrolled, probes = photos_of(name, enrol, pipeline), photos_of(name, probe, pipeline)
-    return [Trial(enrolled, probes, 3, seed) for seed in DRAWS]
+def children(model: Model, precision: str) -> Rows:
+    """Each draw enrols 30 at random, and every other child of that age tries."""
+    for name, photos in [*groups_of(precision).items()][:3]:
+        named, mixed = np.zeros(2, int), np.zeros(2, int)
+        for seed in range(100):
+            order = np.random.default_rng(seed).permutation(np.flatnonzero(photos.usable))
+            members, others = photos[order[:HOUSEHOLD]], photos[order[HOUSEHOLD:]]
+            named += Trial(model, members, others, 1).strangers_named()
+            # The set has one photo of each child. A mean of several children is the harder case,
+            # since only what all children share is left in it.
+            fives = Photos(
+                np.repeat([*"abcdef"], 5), members.files, members.vectors, members.usable
+            )
+            mixed += Trial(model, fives, others, 5).false_claims()
+        yield name, f"{len(photos.names)}", of(named), of(mixed)
 
 
-def every_condition(name: str, precision: str, model: Model) -> Iterator[tuple[str, Scored]]:
+def every_trial(model: Model, name: str, condition: str, precision: str) -> Iterator[Trial]:
     """One draw each of 1, 3 and 8 photos, with the probes degraded and with both sides degraded."""
-    for probe in CONDITIONS:
-        for enrol in dict.fromkeys(["plain", probe]):
-            sides = photos_of(name, enrol, precision), photos_of(name, probe, precision)
-            for photos in (1, 3, 8):
-                yield probe, Scored(Trial(*sides, photos, seed=photos), model)
+    for enrolled in dict.fromkeys(["plain", condition]):
+        sides = photos_of(name, enrolled, precision), photos_of(name, condition, precision)
+        yield from (Trial(model, *sides, photos, seed=photos) for photos in (1, 3, 8))
 
 
-def promise(model: Model, precision: str) -> Iterator[Sequence[str]]:
-    per_attempt = OperatingPoint(model, DEFAULTS).per_attempt
-    for name in SETS:
-        totals = {condition: np.zeros(8, int) for condition in CONDITIONS}
-        for condition, scored in every_condition(name, precision, model):
-            strangers = scored.trial.strangers & scored.trial.probes.usable[:, None]
-            named = scored.false_accepts(IDENTIFY / (strangers.shape[1] - 1)).any(axis=1)
-            totals[condition] += (
-                *(scored.false_accepts(VERIFY).sum(), strangers.sum()),
-                *(named.sum(), strangers.any(axis=1).sum()),
-                *scored.false_attempts(per_attempt, DEFAULTS.attempts_per_visit),
+def strangers(model: Model, precision: str) -> Rows:
+    for name, title in TITLES.items():
+        counts = {
+            condition: sum(
+                np.array([trial.false_claims(), trial.strangers_named(), *trial.false_attempts()])
+                for trial in every_trial(model, name, condition, precision)
             )
-        for condition, counts in totals.items():
-            refused = 1 - photos_of(name, condition, precision).usable.mean()
-            yield name, condition, f"{refused:.0%}", *(rare(*two) for two in counts.reshape(4, 2))
+            for condition in conditions_of(name)
+        }
+        worst = max(counts, key=lambda each: counts[each][0, 0] / counts[each][0, 1])
+        detail = f"{worst}: {of(counts[worst][0])}" if counts[worst][0, 0] else ""
+        yield title, *map(of, sum(counts.values())), detail
 
 
-def margins(model: Model, precision: str) -> Iterator[Sequence[str]]:
-    """The site margin that each set needs, and how it fares on what the other sets need."""
-    rates = {name: _worst_rates(name, precision, model) for name in SETS}
-    needs = {name: int(np.argmax(worst <= VERIFY)) for name, worst in rates.items()}
-    shipped = model.calibration.site_share + model.calibration.small_site_share
-    spare = round(shipped / SHARES[1]) - max(needs.values())
-    for name, worst in rates.items():
-        others = spare + max(need for other, need in needs.items() if other[:3] != name[:3])
-        yield name, f"{SHARES[needs[name]]:.2f}", f"{SHARES[others]:.2f}", f"{worst[others]:.1e}"
-
-
-def _worst_rates(name: str, precision: str, model: Model) -> Any:
-    counts = {condition: np.zeros(len(SHARES) + 1) for condition in CONDITIONS}
-    for condition, scored in every_condition(name, precision, model):
-        each = (replace(model.calibration, site_share=site, small_site_share=0) for site in SHARES)
-        made = (scored.trial.strangers & scored.trial.probes.usable[:, None]).sum()
-        counts[condition] += [*(scored.false_accepts(VERIFY, one).sum() for one in each), made]
-    return np.max([row[:-1] / row[-1] for row in counts.values()], axis=0)
-
-
-def members(model: Model, precision: str) -> Iterator[Sequence[str]]:
-    held = max(_stock_threshold(name, VERIFY) for name in SETS)
-    for name in SETS:
-        ours = [Scored(trial, model) for trial in trials(name, precision)]
-        count, size = sum(len(each.trial.members) for each in ours), len(ours[0].trial.people)
-        theirs = _stock_genuine(name)
-        yield (
-            name,
-            f"{count // len(DRAWS):,} of {size} people",
-            share(sum(each.members_accepted("verify", VERIFY) for each in ours), count),
-            share(sum(each.members_accepted("identify", IDENTIFY / size) for each in ours), count),
-            f"{(theirs >= held).mean():.1%} at {held:.2f}",
-            f"{(_stock_impostors(name) >= THRESHOLD).mean():.1e}",
-        )
-
-
-def gallery_sizes(model: Model, precision: str) -> Iterator[Sequence[str]]:
-    """Strangers and members are test people. The other people of LFW only fill the gallery."""
-    everyone = {pipeline: _all_of_lfw(pipeline) for pipeline in (precision, "stock")}
-    tested = len(photos_of("lfw", "plain", precision).names)
-    ours, theirs = (Trial(each, each[:tested], 3, 0) for each in everyone.values())
-    scored, stock = Scored(ours, model), (theirs.stock_scores() >= THRESHOLD) & theirs.strangers
-    draws = [Scored(trial, model) for trial in trials("lfw", precision)]
-    count, most = sum(len(each.trial.members) for each in draws), len(ours.people)
-    for size in (10, 100, 1000, most, 10_000):
-        accepted = sum(each.members_accepted("identify", IDENTIFY / size) for each in draws)
-        cells = ["not measured"] * 2
-        if size <= most:  # every disjoint gallery of this size
-            named, fooled = (
-                hits[:, : most // size * size].reshape(tested, -1, size).any(axis=2)
-                for hits in (scored.false_accepts(IDENTIFY / size), _widened(stock, most))
+def members(model: Model, precision: str) -> Rows:
+    for name, title in TITLES.items():
+        ours, theirs = (photos_of(name, "plain", pipeline) for pipeline in (precision, "stock"))
+        for photos in (1, 3):
+            trials = [Trial(model, ours, ours, photos, seed) for seed in DRAWS]
+            verify, identify = (
+                sum(trial.members_refused(mode) for trial in trials)
+                for mode in ("verify", "identify")
             )
-            cells = [rare(named.sum(), named.size), f"{fooled.mean():.1%}"]
-        yield f"{size:,}", *cells, share(accepted, count)
+            false_claims, refused = sum(
+                np.array(Trial(model, theirs, theirs, photos, seed).stock_accepted(THRESHOLD))
+                for seed in DRAWS
+            )
+            yield (
+                *(title, str(photos), f"{verify[1] // len(DRAWS):,}"),
+                *(_with_interval(verify), percent(identify)),
+                *(percent(refused), f"{false_claims[0] / false_claims[1]:.2%}"),
+            )
 
 
-def false_rejects(model: Model, precision: str) -> Iterator[Sequence[str]]:
-    """At thresholds taken from the test scores themselves, so these compare the two ROC curves."""
-    for photos in (1, 3):
+def scenes(model: Model, precision: str) -> Rows:
+    """Enrolled from three plain photos."""
+    for condition in conditions_of("lfw"):
         cells = []
-        for pipeline in (precision, "stock"):
-            faces = photos_of("lfw", "plain", pipeline)
-            genuine, impostors = [], []
-            for trial in (Trial(faces, faces, photos, seed) for seed in range(20)):
-                scores = (
-                    trial.stock_scores() if pipeline == "stock" else Scored(trial, model).scores
-                )
-                genuine += [scores[pair] for pair in trial.members]
-                impostors.append(scores[trial.strangers])
-            for threshold in np.quantile(np.concatenate(impostors), [1 - 1e-4, 1 - 1e-5]):
-                cells.append(f"{(np.array(genuine) < threshold).mean():.2%}")
-        yield str(photos), f"{len(genuine) // 20}", *cells
+        for name in ("lfw", "gatech"):
+            sides = photos_of(name, "plain", precision), photos_of(name, condition, precision)
+            cells.append(percent(sum(Trial(model, *sides, 3, s).members_refused() for s in DRAWS)))
+        yield condition, *cells
 
 
-def _widened(hits: Any, columns: int) -> Any:
-    return np.pad(hits, ((0, 0), (0, max(columns - hits.shape[1], 0))))
+def rates(model: Model, precision: str) -> Rows:
+    """All pairs within each set, and LFW's members from one photo."""
+    lfw, fairface = (photos_of(name, "plain", precision) for name in ("lfw", "fairface"))
+    for rate in 10.0 ** -np.arange(2, 9):
+        (same, different), (_, others) = (_pairs(model, each, rate) for each in (lfw, fairface))
+        yield f"{rate:.0e}", of(different), of(others), f"{1 - same[0] / same[1]:.1%}"
 
 
-def _all_of_lfw(pipeline: str) -> Photos:
-    parts = [vars(photos_of(name, "plain", pipeline)) for name in ("lfw", "lfw-rest")]
-    return Photos(**{key: np.concatenate([part[key] for part in parts]) for key in parts[0]})
+def gallery_sizes(model: Model, precision: str) -> Rows:
+    """LFW's people with four photos or more are members, and FairFace fills the gallery."""
+    lfw, filling = (photos_of(name, "plain", precision) for name in ("lfw", "fairface"))
+    names, counts = np.unique(lfw.names, return_counts=True)
+    regular = np.isin(lfw.names, names[counts >= 4])
+    for size in (100, 1000, 2000):
+        extra = filling[filling.usable][: size - (counts >= 4).sum()]
+        sides = zip(vars(lfw[regular]).values(), vars(extra).values(), strict=True)
+        everyone = Photos(*map(np.concatenate, sides))
+        named = Trial(model, everyone, lfw[~regular], 3).strangers_named()
+        trials = (Trial(model, everyone, lfw[regular], 3, seed) for seed in DRAWS)
+        yield f"{size:,}", of(named), percent(sum(t.members_refused("identify") for t in trials))
 
 
-@cache
-def _stock_impostors(name: str) -> Any:
-    return np.concatenate([each.stock_scores()[each.strangers] for each in trials(name, "stock")])
+def enrolment_checks(model: Model, precision: str) -> Rows:
+    young = dict([*groups_of(precision).items()][:2])
+    for title, photos in (
+        young | {t: photos_of(n, "plain", precision) for n, t in TITLES.items()}
+    ).items():
+        photos = photos[photos.usable]
+        linked, once = same_person(model, photos.vectors), ~np.tri(len(photos.names), dtype=bool)
+        same = (photos.names[:, None] == photos.names) & once
+        different = surely_different(photos.names, photos.names) & once
+        trial = Trial(model, photos, photos, 1)
+        columns = dict(zip(trial.groups, trial.strangers.T, strict=True))
+        duplicates = sum(
+            any(columns[other][row] for other in trial.matcher.duplicates(vector[None]))
+            for row, vector in enumerate(photos.vectors)
+        )
+        apart = f"{1 - linked[same].mean():.1%}" if same.any() else ""
+        yield title, f"{linked[different].mean():.2%}", apart, of((duplicates, len(once)))
 
 
-def _stock_threshold(name: str, rate: float) -> float:
-    return float(np.quantile(_stock_impostors(name), 1 - rate))
+def _pairs(model: Model, photos: Photos, rate: float) -> list[tuple[int, int]]:
+    """Two counts of accepted pairs of photos: of one person, and of two."""
+    photos = photos[photos.usable]
+    people = {str(row): References(vector[None]) for row, vector in enumerate(photos.vectors)}
+    accepted = Matcher(model).changed(people).compare(photos.vectors, rate).accepted
+    once = ~np.tri(len(accepted), dtype=bool)
+    kinds = (photos.names[:, None] == photos.names), surely_different(photos.names, photos.names)
+    return [((accepted & kind & once).sum(), (kind & once).sum()) for kind in kinds]
 
 
-def _stock_genuine(name: str) -> Any:
-    return np.concatenate(
-        [each.stock_scores()[tuple(np.transpose(each.members))] for each in trials(name, "stock")]
-    )
+def _with_interval(count: Any) -> str:
+    """With a 95% interval for one draw, since the draws reuse the photos."""
+    bad, good = count[0] / len(DRAWS), (count[1] - count[0]) / len(DRAWS)
+    low, high = beta.ppf(0.025, bad, good + 1) if bad else 0, beta.ppf(0.975, bad + 1, good)
+    return f"{percent(count)} ({100 * low:.1f}–{100 * high:.1f})"
+
+
+TABLES = {
+    groups: f"Both faces from|Pairs|Accepted at 1e-2|At 1e-3|At 1e-4|Stock at {THRESHOLD}",
+    children: f"Group|Photos|Strangers named among {HOUSEHOLD}|False claims, templates of five",
+    strangers: "Set|False claims: photos|Strangers named: photos|False claims: attempts"
+    "|Strangers named: visits|Most false claims",
+    members: "Set|Enrolment photos|Probes|Refused: `verify`|`identify`|Stock: refused"
+    "|Stock: false claims",
+    scenes: "Condition|LFW|Georgia Tech",
+    rates: "Rate asked|False accepts: LFW|FairFace|LFW members refused",
+    gallery_sizes: "People enrolled|Strangers named|Members refused",
+    enrolment_checks: "Set|Two people taken for one|One person taken for two|Called a duplicate",
+    learning: "Set|Refused: one photo|After four visits|Ratio|False claims afterwards"
+    "|Look-alike accepted: without learning|With|Look-alike's vectors learned",
+    own_model: "Adapted to|Tried on|Refused: shipped|Adapted|Ratio|False claims, adapted",
+}
 
 
 def main(
-    precision: Annotated[list[str], typer.Option()] = ["int8", "float32"],  # noqa: B006
+    tables: Annotated[list[str] | None, typer.Argument()] = None, precision: str = "int8"
 ) -> None:
     model = Model()
-    tables = {
-        promise: "Set|Condition|Refused|False claims, photos|Strangers named, photos"
-        "|False claims, attempts|Strangers named, visits",
-        margins: "Set|Site margin it needs|Margin from the other sets|Worst false-claim rate there",
-        members: "Set|Probes|verify|identify|Stock, same promise|Stock's own false-claim rate",
-        gallery_sizes: "People enrolled|Strangers named|By stock|Members identified",
-        false_rejects: "Photos|Probes|FAR 1e-4|FAR 1e-5|Stock, 1e-4|Stock, 1e-5",
-        own_model: "Exported from|Tested on|False claims|verify|identify",
-        liveness: "Faces|Looks that pass as live",
-    }
-    for form in precision:
-        for measure, headings in tables.items():
-            title = f"{measure.__name__.replace('_', ' ').capitalize()}: {form}, model {model.id}"
-            print_markdown(title, headings, measure(model, form))
+    print(f"Model {model.id}, {precision}, at rates of {VERIFY:g} and {IDENTIFY:g}.")
+    for measure, headings in TABLES.items():
+        if measure.__name__ in (tables or [measure.__name__]):
+            print_markdown(measure.__name__, headings, measure(model, precision))
 
 
 if __name__ == "__main__":

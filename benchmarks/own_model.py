@@ -1,68 +1,59 @@
-"""A user's own `sface` export from a few dozen people, at the default rates."""
+"""The shipped model, adapted to eight members of a site as `export` does it."""
 
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import numpy as np
 
-from benchmarks.sets import DATA, photos_of
-from benchmarks.tables import rare
-from benchmarks.trials import Trial
-from edgeface.decision.records import Reason
-from edgeface.decision.verdict import judge
+from benchmarks.sets import TITLES, Photos, conditions_of, groups_of, photos_of
+from benchmarks.trials import Trial, of, percent
 from edgeface.model.file import Model
-from edgeface.recognizer.matcher import Matcher, Rates
-from edgeface.recognizer.operating_point import OperatingPoint
-from edgeface.settings import Settings, load_settings
-from edgeface.training.export import export
-from edgeface.training.options import TrainingOptions
-from edgeface.vision.networks import Networks
-from edgeface.vision.spaces import SFace
+from edgeface.training.adapt import adapt
+from edgeface.training.faces import FaceSet
 
-TESTED_ON = {
-    "orl": ("gatech", "lfw", "yale-b frontal"),
-    "gatech": ("orl", "lfw", "yale-b frontal"),
-    "yale-b": ("gatech", "lfw", "orl"),
-}
+MEMBERS = 8
+DRAWS = range(5)
 
 
-def own_model(_: Model, precision: str) -> Iterator[Sequence[str]]:
-    settings = load_settings(precision=precision)
-    for source, names in TESTED_ON.items():
-        with TemporaryDirectory() as scratch:
-            path = Path(scratch) / "model.onnx"
-            export(DATA / source, path, TrainingOptions(), settings, aligned=source == "yale-b")
-            model = Model(path)
-        for name in names:
-            photos = photos_of(name, "plain", precision)
-            trial = Trial(photos, photos, 3, 0)
-            counts = _accepts(trial, model, settings)
-            members = (
-                f"{counts[mode] / len(trial.members):.1%}" for mode in ("verify", "identify")
-            )
-            yield source, name, rare(counts["false"], counts["claims"]), *members
+def adapted(shipped: Model, photos: Photos) -> Model:
+    photos = photos[photos.usable]
+    names, people = np.unique(photos.names, return_inverse=True)
+    faces = FaceSet(photos.vectors, photos.usable, people, [*names], [])
+    return Model(Path("site.onnx"), adapt(shipped, faces))
 
 
-def _accepts(trial: Trial, model: Model, settings: Settings) -> Counter[str]:
-    """Members let in by each mode, and every false claim that each photo could make."""
-    size, promise = len(trial.people), OperatingPoint(model, settings)
-    promise.require()
-    matcher = Matcher(model, promise.guard, SFace(Networks(settings)), trial.gallery)
-    counts: Counter[str] = Counter()
-    for row, column in trial.members:
-        name = trial.people[column]
-        evidence = matcher.evidence(trial.probes.vectors[row], promise.per_photo, name)
-        for mode in ("verify", "identify"):
-            verdict = judge(mode, [evidence])
-            right = verdict.reason is Reason.MATCH and verdict.match.person_id == name
-            counts[mode] += bool(right and trial.probes.usable[row])
-    # Ranking everyone at the claim's rate gives each person's answer to a claim in one call.
-    as_claims = Rates(0, promise.per_photo.verify * size)
-    for row in np.flatnonzero(trial.probes.usable):
-        strangers = set(trial.people[trial.strangers[row]])
-        ranked = matcher.evidence(trial.probes.vectors[row], as_claims, top=size).ranked
-        counts["false"] += sum(m.margin >= 0 and m.person_id in strangers for m in ranked)
-        counts["claims"] += len(strangers)
-    return counts
+def site_of(photos: Photos, seed: int) -> tuple[Photos, Photos, Photos]:
+    """Half of the members' photos, their other half, and everybody else's."""
+    rng = np.random.default_rng(seed)
+    member = np.isin(photos.names, rng.permutation(np.unique(photos.names))[:MEMBERS])
+    half = rng.permutation(len(member)) % 2 == 0
+    return photos[member & half], photos[member & ~half], photos[~member]
+
+
+def own_model(shipped: Model, precision: str) -> Iterator[Sequence[str]]:
+    for name in ("yale-b", "gatech"):
+        totals: dict[str, np.ndarray] = {}
+        for seed in DRAWS:
+            known, unseen, others = site_of(photos_of(name, "plain", precision), seed)
+            model = adapted(shipped, known)
+            cases = {
+                "Members, from one photo": [(known, unseen, 1)],
+                "Members, from three": [(known, unseen, 3)],
+                "Later members, from three": [(others, others, 3)],
+                "The site's strangers": [(known, others, 1), (known, others, 3)],
+                "ORL, each condition": [
+                    (orl := photos_of("orl", each, precision), orl, 1)
+                    for each in conditions_of("orl")
+                ],
+                "LFW, from one photo": [(lfw := photos_of("lfw", "plain", precision), lfw, 1)],
+                "Within FairFace's groups": [(g, g, 1) for g in groups_of(precision).values()],
+            }
+            for case, sides in cases.items():
+                for each in sides:
+                    old, new = (Trial(one, *each, seed) for one in (shipped, model))
+                    counts = [old.members_refused(), new.members_refused(), new.false_claims()]
+                    totals[case] = totals.get(case, 0) + np.array(counts)
+        for case, (old, new, false_claims) in totals.items():
+            refused = (percent(old), percent(new)) if old[1] else ("", "")
+            ratio = f"{new[0] / old[0]:.2f}" if old[0] else ""
+            yield TITLES[name], case, *refused, ratio, of(false_claims)

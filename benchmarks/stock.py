@@ -10,7 +10,7 @@ import cv2
 import numpy as np
 
 from edgeface.arrays import Floats
-from edgeface.camera.stream import silence_opencv
+from edgeface.camera.feed import silence_opencv
 from edgeface.vision.face import Image
 from edgeface.vision.options import VisionOptions
 from edgeface.vision.weights import SFACE, YUNET, Weights, cache_folder, obtain

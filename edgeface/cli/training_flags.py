@@ -10,6 +10,7 @@ from typer import Option
 
 from edgeface.errors import EdgefaceError
 from edgeface.options import Options
+from edgeface.tables import printable
 
 Command = TypeVar("Command", bound=Callable[..., None])
 Chosen = TypeVar("Chosen", bound=Options)
@@ -44,7 +45,7 @@ def validated(schema: type[Chosen], flags: Mapping[str, Any]) -> Chosen:
 
 def say(message: str) -> None:
     """Progress. It can hold file names, so control characters are made harmless."""
-    print("".join(c if c.isprintable() else "?" for c in message), file=sys.stderr, flush=True)
+    print(printable(message), file=sys.stderr, flush=True)
 
 
 def _flag(name: str, schema: type[Options]) -> inspect.Parameter:

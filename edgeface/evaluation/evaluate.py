@@ -24,11 +24,10 @@ from edgeface.evaluation.scores_file import ScoresFile
 from edgeface.model.file import Model
 from edgeface.model.scoring import Scoring
 from edgeface.recognizer.operating_point import OperatingPoint
-from edgeface.training.chunks import Say
 from edgeface.training.convert import read_projection
 from edgeface.training.faces import FaceSet
-from edgeface.training.fit import Fitted, fit, quiet
-from edgeface.training.options import TrainingOptions
+from edgeface.training.fit import Fitted, fit
+from edgeface.training.options import Say, TrainingOptions, quiet
 from edgeface.training.people import count_people, require_people
 from edgeface.training.projection import Projection
 from edgeface.training.search import search

@@ -16,8 +16,7 @@ from edgeface.evaluation.result import Table
 from edgeface.evaluation.trials import MAX_DIFFERENT_PAIRS
 from edgeface.model.file import Model
 from edgeface.training.faces import FaceSet
-from edgeface.training.people import count_people, count_repeated
-from edgeface.training.seen import recognise
+from edgeface.training.people import count_people, count_repeated, recognise
 
 NOT_A_DOOR = (
     "These figures use the best threshold for the photos tested, which a door cannot know. "

@@ -14,11 +14,9 @@ from edgeface.evaluation.protocols import as_in_the_paper
 from edgeface.evaluation.result import Evaluation
 from edgeface.evaluation.scores_file import ScoresFile
 from edgeface.model.file import Model
-from edgeface.training.chunks import Say
-from edgeface.training.export import read_with_progress
-from edgeface.training.fit import quiet
-from edgeface.training.options import TrainingOptions
-from edgeface.training.output import replacing
+from edgeface.training.export import writing
+from edgeface.training.faces import read_with_progress
+from edgeface.training.options import Say, TrainingOptions, quiet
 from edgeface.vision.options import VisionOptions
 
 
@@ -65,7 +63,7 @@ def _open(path: Path | None, stack: ExitStack) -> TextIO | None:
         return None
     if not path.parent.is_dir():
         raise EdgefaceError(f"Cannot write {path}: there is no folder {path.parent}.")
-    draft = stack.enter_context(replacing(path))
+    draft = stack.enter_context(writing(path))
     file = draft.open("w", encoding="utf-8", errors="backslashreplace", newline="")
     return stack.enter_context(file)
 

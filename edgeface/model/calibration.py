@@ -1,65 +1,85 @@
 """The threshold that keeps a false-accept rate.
 
-Two faces from one poor camera share more than two strangers from the open world do: the light,
-the noise, the blur. Whatever they share shrinks their difference, and lifts an impostor's score a
-part of the way to `identical`. The threshold is lifted by as much.
+Strangers' scores have much the same spread in every group of people, but not the same mean: young
+children look alike to the network, and so do two faces from one poor camera. So the threshold is
+the level that strangers reach at the rate, plus an allowance for what these two faces may share.
 """
 
 import json
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from statistics import NormalDist
 from typing import Any
 
 import numpy as np
 
-MOST_SHARED = 0.97
-# One pair of look-alikes can break a small site's rate. That risk fades between these two.
-SMALL_SITE_RATES = (1e-4, 1e-6)
+from edgeface.arrays import Floats
+from edgeface.model.templates import Templates
 
 
 @dataclass(frozen=True)
 class Calibration:
     sigmas: list[float]  # false-accept rates as a normal distribution's tail, rising
-    scores: list[float]  # the impostor score at each
-    slope: float  # score per sigma, past the last
-    identical: float  # the score of no difference at all
+    levels: list[float]  # what strangers reach at each, after the allowance
+    slope: float  # level per sigma, past the last
     strictest_rate: float
     clear_lead: float  # a score difference that counts as clearly higher
-    same_face: float  # from here, two faces are probably one. Never enough for an accept
-    site_share: float = 0.0  # the margin for cameras that the calibration has not seen
-    small_site_share: float = 0.0  # more, at the rates of a claim or a small gallery
-    fusion_share: float = 0.0  # more, for a template of very many photos
-    good_quality: float = 0.0  # a face this good shares nothing
-    quality_share: float = 0.0  # times the product of what each face lacks
+    # A level is the inverse tanh of a cosine, on which the allowances add up. These two give the
+    # SVM's score at each level. Without them, a level is the score itself.
+    scale_levels: list[float] = field(default_factory=list)
+    scale_scores: list[float] = field(default_factory=list)
+    crowding_weight: float = 0.0
+    least_crowding: float = 0.0  # a face unlike everyone may just be from an unknown camera
+    quality_weight: float = 0.0
+    good_quality: float = 0.0
+    fusion_weight: float = 0.0
 
-    def threshold(
-        self, rate: float, photos: Any = 1, quality: Any = 1e9, enrolled_quality: Any = 1e9
-    ) -> Any:
-        """For one comparison of a probe with a template. The arguments broadcast."""
-        small = np.interp(to_sigma(rate), [*map(to_sigma, SMALL_SITE_RATES)], [1, 0])
-        own = 1 - self.site_share - self.small_site_share * small
-        own = own * (1 - self.fusion_share * (1 - 1 / np.asarray(photos)))
-        own = own * self.unshared(quality, enrolled_quality)
-        return self.identical - own * (self.identical - self.impostor_score(rate))
+    def thresholds(self, rate: float, probes: Templates, templates: Templates) -> Floats:
+        """[M,P] scores, for `rate` in each comparison."""
+        return self._score(self.level(rate) + self.allowances(probes, templates))
 
-    def impostor_score(self, rate: float) -> float:
-        """What this share of good, unrelated faces reach. Rare ones follow a normal tail."""
+    def lowest_threshold(self, rate: float) -> float:
+        """No two faces get a lower one, even where a guard takes over the stricter rates."""
+        level = self.level(max(rate, self.strictest_rate))
+        return float(self._score(level + self.crowding_weight * self.least_crowding))
+
+    def level(self, rate: float) -> float:
+        """Rates that are too rare to have been counted follow a normal tail."""
         sigma = to_sigma(rate)
         beyond = max(sigma - self.sigmas[-1], 0) * self.slope
-        return float(np.interp(sigma, self.sigmas, self.scores)) + beyond
+        return float(np.interp(sigma, self.sigmas, self.levels)) + beyond
 
-    def unshared(self, quality: Any, other_quality: Any) -> Any:
-        """Two poor faces look alike. One poor face does not look like a good one."""
-        lacks = (np.maximum(self.good_quality - each, 0) for each in (quality, other_quality))
-        return 1 - np.minimum(self.quality_share * next(lacks) * next(lacks), MOST_SHARED)
+    def allowances(self, probes: Templates, templates: Templates) -> Floats:
+        first, second = (np.maximum(e.crowding, self.least_crowding) for e in (probes, templates))
+        # Two poor faces look alike. One poor face does not look like a good one.
+        better = np.maximum(probes.quality[:, None], templates.quality)
+        # Averaging photos removes their noise, and leaves more of what a look-alike shares.
+        averaged = 1 - 1 / (probes.photos[:, None] * templates.photos)
+        return (
+            self.crowding_weight * (first[:, None] + second) / 2
+            + self.quality_weight * np.maximum(self.good_quality - better, 0)
+            + self.fusion_weight * averaged
+        )
+
+    def _score(self, levels: Any) -> Any:
+        if not self.scale_levels:
+            return levels
+        return np.interp(levels, self.scale_levels, self.scale_scores)
 
     def to_json(self) -> str:
         return json.dumps(asdict(self))
 
     @staticmethod
-    def from_json(text: str) -> "Calibration":
-        return Calibration(**json.loads(text))
+    def from_json(text: str, format_version: int) -> "Calibration":
+        stored = json.loads(text)
+        if format_version == 1:  # its allowances knew no children, so a guard takes their place
+            names = ("sigmas", "scores", "slope", "strictest_rate", "clear_lead")
+            return Calibration(*(stored[name] for name in names))
+        return Calibration(**stored)
 
 
 def to_sigma(rate: float) -> float:
     return -NormalDist().inv_cdf(rate)
+
+
+def to_level(cosines: Floats) -> Floats:
+    return np.arctanh(np.clip(cosines, -0.9999, 0.9999))

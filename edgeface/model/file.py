@@ -3,6 +3,7 @@
 import hashlib
 import json
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import cache, cached_property
 from pathlib import Path
 from typing import Literal, cast
@@ -15,7 +16,7 @@ from edgeface.model.calibration import Calibration
 from edgeface.model.graph import Graph
 from edgeface.model.templates import Templates
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 DEFAULT_PATH = Path(__file__).with_name("default.onnx")
 BLANK_CHECKSUM = "0" * 64
 MAX_BYTES = 256 * 2**20
@@ -23,22 +24,22 @@ REMEDY = "Copy it again, or make a new one with `edgeface export`."
 
 
 class Model(Graph):
-    """Opens `path`, or the model that ships with edgeface."""
+    """Opens `path`, or the model that ships with edgeface. `content` stands in for the file."""
 
-    def __init__(self, path: Path | None = None) -> None:
+    def __init__(self, path: Path | None = None, content: bytes | None = None) -> None:
         self.path = Path(path or DEFAULT_PATH)
-        content = _read(self.path)
+        content = content or _read(self.path)
         try:
             super().__init__(content)
         except Exception as error:  # ONNX Runtime's errors share no narrower base class
             raise EdgefaceError(f"{self.path} is damaged or not an ONNX model. {REMEDY}") from error
-        self._check(content)
+        version = self._check(content)
         try:
             self.id = self.metadata["checksum"][:12]
             self.face_space = cast(Literal["sface", "pixels"], self.metadata["face_space"])
             self.detector = cast(Literal["yunet", "cascade"], self.metadata["detector"])
             self.weights: dict[str, str] = json.loads(self.metadata["weights"])
-            self.calibration = Calibration.from_json(self.metadata["calibration"])
+            self.calibration = Calibration.from_json(self.metadata["calibration"], version)
         except (KeyError, TypeError, ValueError) as error:
             raise EdgefaceError(
                 f"{self.path} has metadata that cannot be read. {REMEDY}"
@@ -47,8 +48,9 @@ class Model(Graph):
     @cached_property
     def guard(self) -> "Model | None":
         """The shipped model, where this one knows too few people to keep a rate by itself."""
-        shipped = shipped_model()
-        return shipped if shipped.face_space == self.face_space and shipped.id != self.id else None
+        if self.centres is None and shipped_model().face_space == self.face_space:
+            return shipped_model()
+        return None
 
     @property
     def judge(self) -> "Model":
@@ -58,7 +60,7 @@ class Model(Graph):
     @property
     def general(self) -> bool:
         """Whether its thresholds hold for people in general, not only for those of one site."""
-        return self.face_space == shipped_model().face_space
+        return self.judge.centres is not None
 
     def require_weights(self, published: Mapping[str, Sequence[str]]) -> None:
         """`published` has the digests of each network that will make this model's vectors."""
@@ -70,29 +72,27 @@ class Model(Graph):
                 )
 
     def templates(self, vectors: Floats, owners: Indices | None = None) -> Templates:
-        """Vectors [N,D] to a row for each of the owners 0, 1, ..., or else for each vector."""
-        features, quality = self.project(vectors), np.linalg.norm(vectors, axis=1)
-        photos = np.ones(len(vectors))
-        if owners is not None:
-            features, photos = self.fuse(features, owners), np.bincount(owners)
-            quality = np.bincount(owners, quality) / photos
-        guarded = self.guard and self.guard.templates(vectors, owners)
-        return Templates(features, photos, quality, np.zeros(len(photos)), guarded)
+        guarded = self.guard.templates(vectors, owners) if self.guard else None
+        return replace(super().templates(vectors, owners), guarded=guarded)
 
     def thresholds(
         self, rate: float, probes: Templates, templates: Templates, scores: Floats
     ) -> Floats:
         """[M,P]: what each of these scores must reach, for `rate` in each comparison."""
-        about = templates.photos, probes.quality[:, None], templates.quality
         if not (self.guard and probes.guarded and templates.guarded):
-            return self.calibration.threshold(rate, *about)
-        theirs = self.guard.scorer(templates.guarded.features)(probes.guarded.features)
-        margins = theirs - self.guard.thresholds(rate, probes.guarded, templates.guarded, theirs)
-        own = self.calibration.threshold(max(rate, self.calibration.strictest_rate), *about)
+            return self.calibration.thresholds(rate, probes, templates)
+        margins = self.guard.margins(rate, probes.guarded, templates.guarded)
+        own = self.calibration.level(max(rate, self.calibration.strictest_rate))
         # Whichever model is nearer to refusing sets the margin.
         return np.maximum(own, scores - margins)
 
-    def _check(self, content: bytes) -> None:
+    def margins(self, rate: float, probes: Templates, templates: Templates) -> Floats:
+        """[M,P]: how far each score is above its threshold."""
+        scores = self.scorer(templates.features)(probes.features)
+        return scores - self.thresholds(rate, probes, templates, scores)
+
+    def _check(self, content: bytes) -> int:
+        """Returns the format's version."""
         try:
             version = int(self.metadata["format_version"])
         except (KeyError, ValueError):
@@ -105,6 +105,7 @@ class Model(Graph):
         stated = self.metadata.get("checksum", BLANK_CHECKSUM)
         if checksum(content.replace(stated.encode(), BLANK_CHECKSUM.encode(), 1)) != stated:
             raise EdgefaceError(f"{self.path} is damaged: its checksum is wrong. {REMEDY}")
+        return version
 
 
 @cache

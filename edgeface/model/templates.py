@@ -8,6 +8,8 @@ import numpy as np
 
 from edgeface.arrays import Floats
 
+NEAREST_CENTRES = 3
+
 
 @dataclass(frozen=True, eq=False)
 class Templates:
@@ -29,3 +31,12 @@ class Templates:
         return Templates(
             features, photos, quality, crowding, guarded[0] and Templates.join(guarded)
         )
+
+
+def crowding(features: Floats, centres: Floats) -> Floats:
+    """Each face's mean cosine to the people of its nearest few neighbourhoods.
+
+    A centre is the mean of one neighbourhood's features.
+    """
+    nearest = np.partition(features @ centres.T, -NEAREST_CENTRES)[:, -NEAREST_CENTRES:]
+    return nearest.mean(axis=1)

@@ -3,11 +3,10 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
-from edgeface.arrays import Floats, Indices
+from edgeface.arrays import Floats
 from edgeface.decision.records import Evidence, Match
 from edgeface.model.file import Model
 from edgeface.model.templates import Templates
@@ -20,6 +19,8 @@ SAME_PERSON_RATE = 3e-3
 LEARN_AT_RATE = 1e-5  # of a stranger's vector being fit to learn
 NOTHING_NEW = 0.95  # the cosine to a vector that is already held
 MOST_LEARNED = 4
+# Whatever was learned, a face must still match the enrolled photos at this many times the rate.
+LEARNED_LEEWAY = 100
 
 
 @dataclass(frozen=True)
@@ -54,37 +55,24 @@ class Comparisons:
         return self.scores >= self.thresholds
 
 
-@dataclass(frozen=True, eq=False)
-class Enrolled:  # MOVED
-    ids: Sequence[str]
-    owners: Floats
-    vectors: Floats
-
-    def templates(self, model: Model) -> Floats:
-        return model.fuse(model.project(self.vectors), self.owners)
-
-
 class _Block:
     """Some people's templates. A change to one person leaves the other blocks as they are."""
 
-    def __init__(self, model: Model, ids: Sequence[str], templates: Templates) -> None:
+    def __init__(
+        self, model: Model, ids: Sequence[str], templates: Templates, enrolled: Templates
+    ) -> None:
         self.rows = {person_id: row for row, person_id in enumerate(ids)}
         self.ids, self.templates = ids, templates
+        self.enrolled = enrolled  # the same people without their learned vectors
         self.scorer = model.scorer(templates.features)
 
 
 class Matcher:
     """Everybody's templates. It never changes, so it is safe to share between threads."""
 
-    def __init__(self, model: Model, *moved: Any) -> None:
+    def __init__(self, model: Model) -> None:
         self.model = model
         self._blocks: tuple[_Block, ...] = ()
-        if moved:  # MOVED
-            old = moved[-1]
-            people = {
-                each: References(old.vectors[old.owners == row]) for row, each in enumerate(old.ids)
-            }
-            self._blocks = self.changed(people)._blocks
 
     def __len__(self) -> int:
         return sum(len(block.ids) for block in self._blocks)
@@ -105,17 +93,20 @@ class Matcher:
                 blocks.append(block)
             elif kept := [each for each in block.ids if each not in people]:
                 rows = np.array([block.rows[each] for each in kept])
-                blocks.append(_Block(self.model, kept, block.templates[rows]))
-        added = [(each, theirs.vectors) for each, theirs in people.items() if theirs]
+                blocks.append(_Block(self.model, kept, block.templates[rows], block.enrolled[rows]))
+        added = [(each, theirs) for each, theirs in people.items() if theirs]
         for start in range(0, len(added), MOST_IN_BLOCK):
-            ids, groups = zip(*added[start : start + MOST_IN_BLOCK], strict=True)
-            owners = np.repeat(np.arange(len(ids)), [len(group) for group in groups])
-            templates = self.model.templates(np.concatenate(groups), owners)
+            ids, batch = zip(*added[start : start + MOST_IN_BLOCK], strict=True)
+            templates = _fused(self.model, [each.vectors for each in batch])
+            enrolled = templates
+            if any(each.learned is not None and len(each.learned) for each in batch):
+                enrolled = _fused(self.model, [each.enrolled for each in batch])
             # Merging like sizes keeps the blocks few, and most changes small.
             while blocks and len(blocks[-1].ids) <= min(2 * len(ids), MOST_IN_BLOCK - len(ids)):
                 last = blocks.pop()
                 ids, templates = (*last.ids, *ids), Templates.join([last.templates, templates])
-            blocks.append(_Block(self.model, ids, templates))
+                enrolled = Templates.join([last.enrolled, enrolled])
+            blocks.append(_Block(self.model, ids, templates, enrolled))
         matcher = Matcher(self.model)
         matcher._blocks = tuple(blocks)
         return matcher
@@ -128,7 +119,8 @@ class Matcher:
             return Evidence((), None, clear_lead)
         probe = self.model.templates(vector[None])
         # A stranger has a chance with every member, so the rate is shared out among them.
-        ranked = self._best(probe, rates.identify / len(self), max(top, RANKED))
+        best = self._best(self._scores(probe), max(top, RANKED))
+        ranked = self._matches(probe, best, rates.identify / len(self))
         places = [(block, block.rows[claimed]) for block in self._blocks if claimed in block.rows]
         match = self._matches(probe, places, rates.verify)[0] if places else None
         return Evidence(ranked, match, clear_lead)
@@ -139,7 +131,7 @@ class Matcher:
         empty = np.empty((len(vectors), 0), np.float32)
         scores = [block.scorer(probes.features) for block in self._blocks]
         thresholds = [
-            self.model.thresholds(rate, probes, block.templates, theirs)
+            self._thresholds(rate, probes, block.templates, block.enrolled, theirs)
             for block, theirs in zip(self._blocks, scores, strict=True)
         ]
         return Comparisons(np.hstack([empty, *scores]), np.hstack([empty, *thresholds]))
@@ -150,18 +142,20 @@ class Matcher:
         """Whom one person's vectors [N,D] match, best first. `rate` is for the whole gallery."""
         if not self._blocks:
             return []
-        probe = self.model.templates(vectors, np.zeros(len(vectors), int))
-        matches = self._best(probe, rate / len(self), RANKED + 1)
+        probe = _fused(self.model, [vectors])
+        scores, rate = self._scores(probe), rate / len(self)
+        if scores.max() < self.model.calibration.lowest_threshold(rate):
+            return []
+        matches = self._matches(probe, self._best(scores, RANKED + 1), rate)
         return [each.person_id for each in matches if each.margin >= 0 and each.person_id != but]
 
-    def _best(self, probe: Templates, rate: float, count: int) -> tuple[Match, ...]:
-        scores = np.concatenate([block.scorer(probe.features)[0] for block in self._blocks])
+    def _scores(self, probe: Templates) -> Floats:
+        return np.concatenate([block.scorer(probe.features)[0] for block in self._blocks])
+
+    def _best(self, scores: Floats, count: int) -> list[tuple[_Block, int]]:
         count = min(count, len(scores))
         columns = np.argpartition(scores, -count)[-count:]
         columns = columns[np.argsort(-scores[columns], kind="stable")]
-        return self._matches(probe, self._places(columns), rate)
-
-    def _places(self, columns: Indices) -> list[tuple[_Block, int]]:
         starts = np.cumsum([0, *(len(block.ids) for block in self._blocks)])
         numbers = np.searchsorted(starts, columns, side="right") - 1
         return [(self._blocks[n], at - starts[n]) for n, at in zip(numbers, columns, strict=True)]
@@ -170,18 +164,30 @@ class Matcher:
         self, probe: Templates, places: Sequence[tuple[_Block, int]], rate: float
     ) -> tuple[Match, ...]:
         templates = Templates.join([block.templates[row : row + 1] for block, row in places])
+        enrolled = Templates.join([block.enrolled[row : row + 1] for block, row in places])
         scores = self.model.score(templates.features, probe.features)
-        (thresholds,) = self.model.thresholds(rate, probe, templates, scores[None])
+        (thresholds,) = self._thresholds(rate, probe, templates, enrolled, scores[None])
         return tuple(
             Match(block.ids[row], float(score), float(threshold))
             for (block, row), score, threshold in zip(places, scores, thresholds, strict=True)
         )
 
+    def _thresholds(
+        self, rate: float, probes: Templates, whole: Templates, enrolled: Templates, scores: Floats
+    ) -> Floats:
+        thresholds = self.model.thresholds(rate, probes, whole, scores)
+        if (learned := whole.photos > enrolled.photos).any():
+            margins = self.model.margins(min(rate * LEARNED_LEEWAY, 0.5), probes, enrolled[learned])
+            thresholds[:, learned] = np.maximum(
+                thresholds[:, learned], scores[:, learned] - margins
+            )
+        return thresholds
+
 
 def same_person(model: Model, vectors: Floats) -> Floats:
     """[N,N]: which of these faces are probably one person. Never enough for an accept."""
     faces = model.judge.templates(vectors)
-    linked = _reaches(model.judge, faces, faces, _same_person_rate(model))
+    linked = model.judge.margins(_same_person_rate(model), faces, faces) >= 0
     return (linked & linked.T) | np.eye(len(vectors), dtype=bool)
 
 
@@ -207,10 +213,10 @@ def _same_person_rate(model: Model) -> float:
 
 
 def _matches_template(model: Model, references: Floats, vector: Floats, rate: float) -> bool:
-    template = model.templates(references, np.zeros(len(references), int))
-    return bool(_reaches(model, model.templates(vector[None]), template, rate)[0, 0])
+    probe, template = model.templates(vector[None]), _fused(model, [references])
+    return bool(model.margins(rate, probe, template)[0, 0] >= 0)
 
 
-def _reaches(model: Model, probes: Templates, templates: Templates, rate: float) -> Floats:
-    scores = model.scorer(templates.features)(probes.features)
-    return scores >= model.thresholds(rate, probes, templates, scores)
+def _fused(model: Model, groups: Sequence[Floats]) -> Templates:
+    owners = np.repeat(np.arange(len(groups)), [len(group) for group in groups])
+    return model.templates(np.concatenate(groups), owners)

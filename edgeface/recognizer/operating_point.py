@@ -18,8 +18,6 @@ class OperatingPoint:
             verify / TRIES_PER_ATTEMPT, identify / TRIES_PER_ATTEMPT / options.attempts_per_visit
         )
         self.strictest_rate = model.judge.calibration.strictest_rate
-        self.guard = model.guard  # MOVED
-        self.shipped = model.judge if model.general else None  # MOVED
 
     @property
     def kept(self) -> bool:

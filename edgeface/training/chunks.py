@@ -4,16 +4,14 @@ Solve a batch, keep its support vectors, bring in the pairs that violate the mar
 Once no pair outside the batch violates it, the solution is that of one solve over every pair.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 import numpy as np
 
 from edgeface.arrays import Floats, Indices
-from edgeface.training.options import TrainingOptions
+from edgeface.training.options import Say, TrainingOptions
 from edgeface.training.pairs import Pairs
 from edgeface.training.svm import SolverError, Svm, most_pairs, solve
-
-Say = Callable[[str], None]
 
 MAX_ROUNDS = 40
 MAX_RETRIES = 2

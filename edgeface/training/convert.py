@@ -2,39 +2,49 @@
 
 import warnings
 from collections.abc import Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import onnx
 from onnx import TensorProto, helper, numpy_helper
-from skl2onnx import convert_sklearn
-from skl2onnx.common.data_types import FloatTensorType
 
+from edgeface.arrays import Floats
 from edgeface.model.file import BLANK_CHECKSUM, FORMAT_VERSION, checksum
 from edgeface.model.graph import RBF_OUTPUTS
-from edgeface.training.fit import Fitted
 from edgeface.training.projection import Projection
-from edgeface.training.svm import Svm
+
+if TYPE_CHECKING:  # scikit-learn is slow to import, and adapting does without it
+    from edgeface.training.fit import Fitted
+    from edgeface.training.svm import Svm
 
 # Old enough for every supported ONNX Runtime, whichever version of onnx writes the file.
 OPSETS = {"": 17, "ai.onnx.ml": 1}
 IR_VERSION = 8
 
 
-def to_onnx(fitted: Fitted, metadata: Mapping[str, str]) -> bytes:
+def to_onnx(fitted: "Fitted", metadata: Mapping[str, str]) -> bytes:
     model = helper.make_model(
         _merge(_projection_graph(fitted.projection), _scorer_graph(fitted.svm)),
         opset_imports=[helper.make_opsetid(*opset) for opset in OPSETS.items()],
         ir_version=IR_VERSION,
         producer_name="edgeface",
     )
-    own = {
-        "format_version": str(FORMAT_VERSION),
-        "fusion": "unit-mean" if fitted.projection.unit_features else "mean",
-    }
-    helper.set_model_props(model, {**own, **metadata, "checksum": BLANK_CHECKSUM})
-    model.metadata_props[-1].value = checksum(model.SerializeToString())
-    return model.SerializeToString()
+    fusion = "unit-mean" if fitted.projection.unit_features else "mean"
+    return _sealed(model, {"format_version": str(FORMAT_VERSION), "fusion": fusion, **metadata})
+
+
+def amended(content: bytes, metadata: Mapping[str, str], **constants: Floats) -> bytes:
+    """A model file with these values replaced or added. A new constant is also an output."""
+    model = onnx.load_from_string(content)
+    tensors = {tensor.name: tensor for tensor in model.graph.initializer}
+    for name, value in constants.items():
+        if name in tensors:
+            tensors[name].CopyFrom(_constant(name, value))
+        else:
+            model.graph.initializer.append(_constant(name, value))
+            model.graph.output.append(_port(name, list(value.shape)))
+    earlier = {each.key: each.value for each in model.metadata_props if each.key != "checksum"}
+    return _sealed(model, {**earlier, **metadata})
 
 
 def read_projection(content: bytes) -> Projection:
@@ -44,6 +54,12 @@ def read_projection(content: bytes) -> Projection:
     return Projection(
         arrays["mean"], arrays["axes"], arrays["scale"], "vectors" in unit, "scaled" in unit
     )
+
+
+def _sealed(model: onnx.ModelProto, metadata: Mapping[str, str]) -> bytes:
+    helper.set_model_props(model, {**metadata, "checksum": BLANK_CHECKSUM})
+    model.metadata_props[-1].value = checksum(model.SerializeToString())
+    return model.SerializeToString()
 
 
 def _projection_graph(projection: Projection) -> onnx.GraphProto:
@@ -65,7 +81,7 @@ def _projection_graph(projection: Projection) -> onnx.GraphProto:
     )
 
 
-def _scorer_graph(svm: Svm) -> onnx.GraphProto:
+def _scorer_graph(svm: "Svm") -> onnx.GraphProto:
     components = svm.support_vectors.shape[1]
     converted = _convert(svm, components)
     # The second output is [d, -d] for two classes and [d] for one. The label is not needed.
@@ -89,7 +105,10 @@ def _scorer_graph(svm: Svm) -> onnx.GraphProto:
     )
 
 
-def _convert(svm: Svm, components: int) -> onnx.GraphProto:
+def _convert(svm: "Svm", components: int) -> onnx.GraphProto:
+    from skl2onnx import convert_sklearn
+    from skl2onnx.common.data_types import FloatTensorType
+
     inputs = [("input", FloatTensorType([None, components]))]
     plain = None if svm.options.svm == "one-class" else {"zipmap": False}
     with warnings.catch_warnings():

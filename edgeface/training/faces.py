@@ -1,51 +1,50 @@
-"""A folder of people as face-space vectors, cached between runs."""
+"""People's photos as face-space vectors."""
 
-import hashlib
-import logging
-import zipfile
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from tempfile import NamedTemporaryFile
 from typing import Any
 
 import numpy as np
-from joblib import Parallel, delayed
 
-from edgeface.arrays import Floats
+from edgeface.arrays import Floats, Indices
 from edgeface.errors import EdgefaceError
+from edgeface.recognizer.batches import in_parallel
+from edgeface.training.cache import SealedCache
 from edgeface.training.conditions import CONDITIONS
+from edgeface.training.options import Say, TrainingOptions
+from edgeface.vision import spaces
 from edgeface.vision.align import tight_face
-from edgeface.vision.finder import find_faces, open_detector
+from edgeface.vision.finder import find_upright, open_detector
 from edgeface.vision.images import ImageError, find_people, read_image
 from edgeface.vision.networks import Networks
 from edgeface.vision.options import VisionOptions
-from edgeface.vision.spaces import open_face_space
-from edgeface.vision.weights import cache_folder, weights_for
+from edgeface.vision.quality import measure
+from edgeface.vision.weights import cache_folder
 
-log = logging.getLogger(__name__)
+MISSES_NAMED = 10
 
 
 @dataclass(frozen=True, eq=False)
 class FaceSet:
-    vectors: Floats  # N x D
-    quality: Floats  # N
-    people: Floats  # N indexes into `names`
+    vectors: Floats  # [N,D]
+    usable: Floats  # [N] False where the door would refuse the face as too poor to judge
+    people: Indices  # [N] into `names`
     names: list[str]
-    files: list[Path]
+    files: list[Path]  # [N], or none for a gallery's faces
     missed: list[tuple[Path, str]] = field(default_factory=list)
-    copies: dict[str, "FaceSet"] = field(default_factory=dict)  # the same rows, by condition
+    copies: dict[str, Floats] = field(default_factory=dict)  # `vectors` in each poor condition
 
     def subset(self, which: Any) -> "FaceSet":
         """The rows that a mask or indexes pick. `names` stays whole, for `people` to index."""
-        rows = np.arange(len(self.files))[which]
+        rows = np.arange(len(self.vectors))[which]
         return replace(
             self,
             vectors=self.vectors[rows],
-            quality=self.quality[rows],
+            usable=self.usable[rows],
             people=self.people[rows],
-            files=[self.files[row] for row in rows],
-            copies={name: copy.subset(rows) for name, copy in self.copies.items()},
+            files=self.files and [self.files[row] for row in rows],
+            copies={name: copy[rows] for name, copy in self.copies.items()},
         )
 
 
@@ -57,37 +56,47 @@ def read_faces(
     options: VisionOptions,
     copies: bool = False,
     progress: Callable[[int, int], None] | None = None,
+    people: Mapping[str, Sequence[Path]] | None = None,
+    part: str = "",
 ) -> FaceSet:
-    """The most prominent face of each photo. `progress` hears the count done and the total."""
-    people = find_people(folder)
+    """The most prominent face of each photo. `progress` hears the count done and the total.
+
+    `people` are read in place of the folder's subfolders, and cached under the name `part`.
+    """
+    people = find_people(folder) if people is None else people
     photos = [(person, file) for person, files in enumerate(people.values()) for file in files]
-    networks = Networks(options)
-    networks.prepare(weights_for(face_space, None if aligned else detector))
-    space = open_face_space(face_space, networks)
+    space, networks = spaces.face_space(face_space), Networks(options)
+    networks.prepare(space.needs(None if aligned else detector))
+    embedder = space.open(networks)
     finder = None if aligned else open_detector(detector, networks)
     conditions = CONDITIONS if copies else {}
-    cache = _VectorCache(options, f"{folder.resolve()} {space.key} {aligned or detector}")
+    record = np.dtype([("vectors", "<f4", (1 + len(conditions), space.width)), ("usable", "?")])
+    purpose = folder.resolve(), part, embedder.key, aligned or detector, options.min_face_px, record
+    cache = SealedCache(cache_folder(options), repr(purpose), record.itemsize)
 
-    def vectors_of(file: Path) -> Floats | str:
-        """Conditions x D, or why there are none."""
-        known = cache.get(file)
-        if known is not None and len(known) > len(conditions):
-            return known[: len(conditions) + 1]
-        try:
-            image = read_image(file)
-        except ImageError as error:
-            return str(error)
-        faces = find_faces(finder, image) if finder else [tight_face(image)]
+    def derive(file: Path) -> bytes:
+        image = read_image(file)
+        if finder:
+            upright = find_upright(finder, image)
+            image, faces = upright.image, upright.faces
+        else:
+            faces = [tight_face(image)]
         if not faces:
-            return "no face found"
+            raise ImageError("no face found")
         face = space.align(image, faces[0])
         versions = [face, *(degrade(face) for degrade in conditions.values())]
-        return cache.put(file, np.stack([space.embed(each) for each in versions]))
+        usable = measure(image, faces[0]).flaw(options.min_face_px) is None
+        return np.array(([embedder.embed(each) for each in versions], usable), record).tobytes()
 
-    # Threads are enough, as the networks release the interpreter lock.
-    results = Parallel(-1, prefer="threads", return_as="generator")(
-        delayed(vectors_of)(file) for _, file in photos
-    )
+    def read(file: Path) -> bytes | str:
+        try:
+            return cache.get(file, derive)
+        except ImageError as error:
+            return str(error)
+        except OSError as error:
+            return f"Cannot read {file}: {error.strerror}."
+
+    results = in_parallel(read, (file for _, file in photos))
     found, missed = [], []
     for done, ((person, file), result) in enumerate(zip(photos, results, strict=True), 1):
         if isinstance(result, str):
@@ -102,57 +111,26 @@ def read_faces(
             f"No face was found in {folder}. It needs one subfolder of photos per person. "
             "For tight crops, add --aligned."
         )
-    owners, files, rows = zip(*found, strict=True)
-    plain, *degraded = (
-        FaceSet(v, space.quality(v), np.array(owners), [*people], [*files])
-        for v in np.stack(rows, axis=1)
-    )
-    return replace(plain, missed=missed, copies=dict(zip(conditions, degraded, strict=True)))
+    owners, files, contents = zip(*found, strict=True)
+    records = np.frombuffer(b"".join(contents), record)
+    plain, *degraded = records["vectors"].swapaxes(0, 1).copy()
+    by_condition = dict(zip(conditions, degraded, strict=True))
+    usable = records["usable"].copy()
+    return FaceSet(plain, usable, np.array(owners), [*people], [*files], missed, by_condition)
 
 
-class _VectorCache:
-    """One owner-only file per folder and face space. Rows are keyed by path, size and time."""
+def read_with_progress(
+    folder: Path, options: TrainingOptions, aligned: bool, vision: VisionOptions, say: Say
+) -> FaceSet:
+    def progress(done: int, total: int) -> None:
+        if done == total or done % max(100, total // 1000 * 100) == 0:
+            say(f"Read {done:,} of {total:,} photos.")
 
-    def __init__(self, options: VisionOptions, name: str) -> None:
-        self._path = cache_folder(options) / "features" / f"{_digest(name)}.npz"
-        self._used: dict[str, Floats] = {}
-        self._changed = False
-        try:
-            with np.load(self._path) as saved:
-                rows = np.split(saved["vectors"], saved["ends"][:-1])
-                self._known = dict(zip(saved["keys"].tolist(), rows, strict=True))
-        except (OSError, ValueError, EOFError, zipfile.BadZipFile):
-            self._known = {}
-
-    def get(self, file: Path) -> Floats | None:
-        try:
-            key = self._key(file)
-            return self._used.setdefault(key, self._known[key])
-        except (KeyError, OSError):
-            return None
-
-    def put(self, file: Path, vectors: Floats) -> Floats:
-        self._used[self._key(file)], self._changed = vectors, True
-        return vectors
-
-    def save(self) -> None:
-        if not self._changed:
-            return
-        rows = list(self._used.values())
-        ends = np.cumsum([len(row) for row in rows])
-        try:
-            self._path.parent.mkdir(parents=True, exist_ok=True)
-            with NamedTemporaryFile(dir=self._path.parent, delete=False) as file:
-                np.savez(file, keys=list(self._used), ends=ends, vectors=np.concatenate(rows))
-            Path(file.name).replace(self._path)
-        except OSError as error:
-            log.warning("Features are not cached: %s", error)
-
-    @staticmethod
-    def _key(file: Path) -> str:
-        status = file.stat()
-        return _digest(f"{file.resolve()} {status.st_size} {status.st_mtime_ns}")
-
-
-def _digest(text: str) -> str:
-    return hashlib.sha256(text.encode(errors="surrogateescape")).hexdigest()[:24]
+    say(f"Reading the photos in {folder}.")
+    space, detector = options.face_space, options.detector
+    faces = read_faces(folder, space, detector, aligned, vision, progress=progress)
+    for file, why in faces.missed[:MISSES_NAMED]:
+        say(f"Skipped: {why}" if str(file) in why else f"Skipped {file}: {why}.")
+    if len(faces.missed) > MISSES_NAMED:
+        say(f"Skipped {len(faces.missed) - MISSES_NAMED:,} more photos.")
+    return faces

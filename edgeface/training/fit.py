@@ -1,18 +1,28 @@
 """Faces to a projection and an SVM."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from edgeface.arrays import Floats, Indices
 from edgeface.model.scoring import Scorer, fuse
-from edgeface.training.chunks import Say, solve_in_chunks
-from edgeface.training.defaults import with_defaults
+from edgeface.training.chunks import solve_in_chunks
 from edgeface.training.faces import FaceSet
-from edgeface.training.options import TrainingOptions
+from edgeface.training.options import Say, TrainingOptions, quiet
 from edgeface.training.pairs import choose_pairs
 from edgeface.training.projection import Projection, fit_projection
 from edgeface.training.svm import Svm, solve
+from edgeface.vision.spaces import face_space
+
+BY_KERNEL: dict[str, dict[str, Any]] = {
+    "polynomial": {"degree": 2, "coefficient": 1.0},
+    # Only below zero does tanh curve the way that puts small differences inside the boundary.
+    "sigmoid": {"gamma": 0.3, "coefficient": -1.0},
+    "potential": {"sigma": 2.0},
+}
+# Without chunks and a factorised score, every pair goes to the solver or through the kernel.
+PAIRS_WITHOUT_FAST_SCAN = 1500
 
 
 @dataclass(frozen=True)
@@ -35,8 +45,20 @@ class Fitted:
         return self.svm.scorer(templates)
 
 
-def quiet(_: str) -> None:
-    """Says nothing."""
+def with_defaults(options: TrainingOptions) -> TrainingOptions:
+    """`options` with every parameter of its SVM and kernel filled in."""
+    defaults = dict(face_space(options.face_space).training_defaults)
+    defaults["sigma"] = (2 * defaults["gamma"]) ** -0.5
+    defaults |= BY_KERNEL.get(options.kernel, {})
+    defaults["differences"] = options.differences or (
+        "absolute" if options.odd_kernel else "signed"
+    )
+    factorises = options.kernel in ("rbf", "gaussian") and defaults["differences"] != "absolute"
+    if options.svm != "c" or not factorises:
+        defaults["same_pairs"] = defaults["different_pairs"] = PAIRS_WITHOUT_FAST_SCAN
+    wanted = {"components", "scaling", "differences", "same_pairs", "different_pairs"}
+    unset = {name for name in wanted | options.parameters if getattr(options, name) is None}
+    return options.model_copy(update={name: defaults[name] for name in unset})
 
 
 def fit(

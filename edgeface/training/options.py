@@ -1,5 +1,6 @@
-"""What a user can choose about training. `None` leaves the choice to `defaults.py`."""
+"""What a user can choose about training. `None` leaves the choice to `fit.with_defaults`."""
 
+from collections.abc import Callable
 from typing import Literal, Self
 
 from pydantic import Field, field_validator, model_validator
@@ -7,6 +8,7 @@ from pydantic import Field, field_validator, model_validator
 from edgeface.options import Options
 from edgeface.vision.options import DetectorName, FaceSpaceName
 
+Say = Callable[[str], None]  # hears of progress
 SvmName = Literal["c", "nu", "one-class"]
 KernelName = Literal["rbf", "gaussian", "linear", "polynomial", "sigmoid", "potential"]
 Scaling = Literal["none", "standard", "range"]
@@ -21,6 +23,10 @@ KERNEL_PARAMETERS = {
     "potential": {"sigma"},
 }
 SVM_PARAMETERS = {"c": {"cost", "same_weight"}, "nu": {"nu"}, "one-class": {"nu"}}
+
+
+def quiet(_: str) -> None:
+    """Says nothing."""
 
 
 class TrainingOptions(Options):
@@ -106,6 +112,11 @@ class TrainingOptions(Options):
         return KERNEL_PARAMETERS[self.kernel] | SVM_PARAMETERS[self.svm]
 
     @property
+    def shapes_the_model(self) -> bool:
+        """Whether anything was chosen about the projection or the SVM."""
+        return bool(self.model_fields_set - {"face_space", "detector", "seed"})
+
+    @property
     def odd_kernel(self) -> bool:
         """Whether K(s, -d) = -K(s, d), apart from a constant."""
         if self.kernel == "polynomial":
@@ -128,6 +139,9 @@ class TrainingOptions(Options):
                 f"this {self.kernel} kernel cannot separate faces on signed differences, because "
                 "both classes lie evenly around zero. Use --differences absolute"
             )
-        if self.face_space == "sface" and self.detector == "cascade":
-            raise ValueError("the cascade finds no landmarks, so it needs --face-space pixels")
+        from edgeface.vision.spaces import FACE_SPACES  # OpenCV is slow to import
+
+        fitting = [name for name, space in FACE_SPACES.items() if self.detector in space.detectors]
+        if self.face_space not in fitting:
+            raise ValueError(f"the {self.detector} needs --face-space {' or '.join(fitting)}")
         return self

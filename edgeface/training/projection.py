@@ -3,13 +3,13 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
-from sklearn.decomposition import PCA
 
 from edgeface.arrays import Floats
 from edgeface.errors import EdgefaceError
 from edgeface.model.scoring import unit
 from edgeface.training.faces import FaceSet
 from edgeface.training.options import TrainingOptions
+from edgeface.vision.spaces import face_space
 
 
 @dataclass(frozen=True)
@@ -34,27 +34,29 @@ def fit_projection(faces: FaceSet, options: TrainingOptions) -> Projection:
     assert options.components is not None
     if not np.ptp(faces.vectors, axis=0).any():
         raise EdgefaceError("All the training photos are the same. Use different photos.")
-    is_sface = options.face_space == "sface"
-    if is_sface:
-        mean, axes = _sface_axes(faces, options.components)
+    directional = face_space(options.face_space).directional
+    if directional:
+        mean, axes = _directional_axes(faces, options.components)
     else:
-        mean, axes = _pixels_axes(faces, options.components, options.seed)
+        mean, axes = _principal_axes(faces, options.components, options.seed)
     mean, axes = mean.astype(np.float32), np.ascontiguousarray(axes, np.float32)
-    plain = Projection(mean, axes, np.ones(axes.shape[1]), is_sface, options.length == "unit")
+    plain = Projection(mean, axes, np.ones(axes.shape[1]), directional, options.length == "unit")
     return replace(plain, scale=_scale(plain.eigenfeatures(faces.vectors), options))
 
 
-def _sface_axes(faces: FaceSet, components: int) -> tuple[Floats, Floats]:
+def _directional_axes(faces: FaceSet, components: int) -> tuple[Floats, Floats]:
     # Subtracting one mean would leave all grey faces, or all dark ones, with a shared offset.
     # So the axes avoid the direction of every condition's mean.
-    means = np.array([unit(each.vectors).mean(axis=0) for each in (faces, *faces.copies.values())])
+    means = np.array([unit(each).mean(axis=0) for each in (faces.vectors, *faces.copies.values())])
     rest = np.linalg.svd(means)[2][len(means) :].T
     # Unlike scikit-learn's PCA, eigh gives a full set of axes however few the photos are.
     _, axes = np.linalg.eigh(np.cov(unit(faces.vectors) @ rest, rowvar=False))
     return means[0], (rest @ axes)[:, ::-1][:, :components]
 
 
-def _pixels_axes(faces: FaceSet, components: int, seed: int) -> tuple[Floats, Floats]:
+def _principal_axes(faces: FaceSet, components: int, seed: int) -> tuple[Floats, Floats]:
+    from sklearn.decomposition import PCA  # slow to import, and adapting does without it
+
     count = min(components, len(faces.vectors) - 1, faces.vectors.shape[1])
     pca = PCA(count, random_state=seed).fit(faces.vectors)
     return pca.mean_, pca.components_.T

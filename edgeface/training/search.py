@@ -9,11 +9,9 @@ from sklearn.metrics import roc_auc_score
 
 from edgeface.arrays import Floats, Indices
 from edgeface.errors import EdgefaceError
-from edgeface.training.chunks import Say
-from edgeface.training.defaults import with_defaults
 from edgeface.training.faces import FaceSet
-from edgeface.training.fit import fit_svm
-from edgeface.training.options import TrainingOptions
+from edgeface.training.fit import fit_svm, with_defaults
+from edgeface.training.options import Say, TrainingOptions
 from edgeface.training.pairs import choose_pairs
 from edgeface.training.people import person_folds, require_people
 from edgeface.training.projection import fit_projection

@@ -38,13 +38,29 @@ def test_export_is_repeatable_and_evaluate_knows_its_people(cli, orl_dir, tmp_pa
 def test_sface_trains_on_a_few_people_and_skips_a_broken_photo(cli, orl_dir, weights_dir, tmp_path):
     faces = few(orl_dir, tmp_path / "faces", 6, 3)
     (next(faces.iterdir()) / "broken.jpg").write_bytes(b"\xff\xd8\xff")
-    exported = cli("export", faces, "-o", tmp_path / "model.onnx")
+    exported = cli("export", faces, "-o", tmp_path / "model.onnx", "--from-scratch")
     assert exported.returncode == 0 and "broken.jpg" in exported.stderr
     assert "must also pass the shipped model" in exported.stdout
 
     shipped = json.loads(cli("evaluate", faces, "--json").stdout)
     assert shipped["model"] == Model().id and shipped["failures_to_find_a_face"]["count"] == 1
     assert shipped["tables"]["identification"]["methods"]["svm"]["rank_1"]["value"] == 1
+
+
+def test_it_adapts_from_photos_the_gallery_or_a_backup(cli, orl_dir, weights_dir, tmp_path):
+    model, backup = tmp_path / "model.onnx", tmp_path / "safe" / "backup"
+    assert "There is no" in cli("export", "-o", model).stderr
+    cli("enroll", "--folder", faces := few(orl_dir, tmp_path / "faces", 8, 3))
+    backup.parent.mkdir()
+    assert cli("gallery", "backup", backup).returncode == 0
+    ids = []
+    for source in [faces], [], [backup]:
+        exported = cli("export", *source, "-o", model)
+        assert exported.returncode == 0 and f"adapted from {Model().id}" in exported.stdout
+        assert "Shipped" in exported.stdout and "no better" in exported.stdout
+        ids.append(Model(model).id)
+    assert ids[1] == ids[2]
+    assert "must not be replaced" in cli("export", backup, "-o", backup).stderr
 
 
 def test_the_papers_protocol_runs_with_the_potential_kernel(cli, orl_dir):

@@ -18,8 +18,8 @@ from edgeface.evaluation.request import Request, carry_out
 from edgeface.evaluation.scores_file import ScoresFile
 from edgeface.evaluation.wording import as_text
 from edgeface.model.file import Model
-from edgeface.training.export import train_model
 from edgeface.training.options import TrainingOptions
+from edgeface.training.scratch import train_model
 from edgeface.vision.images import find_photos
 from tests.evaluation.test_rates import by_scikit_learn
 from tests.training.synthetic import halves, make_faces

@@ -11,9 +11,10 @@ from hypothesis import strategies as st
 from edgeface.errors import EdgefaceError
 from edgeface.model.file import Model
 from edgeface.training.convert import to_onnx
-from edgeface.training.export import train_model
 from edgeface.training.fit import fit
 from edgeface.training.options import TrainingOptions
+from edgeface.training.scratch import train_model
+from edgeface.vision.spaces import face_space
 from tests.training.synthetic import halves, make_faces
 
 
@@ -34,6 +35,15 @@ def test_metadata_says_how_to_use_the_model(path):
     assert (model.face_space, model.detector) == ("sface", "yunet")
     assert [len(digest) for digest in model.weights.values()] == [64, 64]
     assert float(model.metadata["strictest_rate"]) == model.calibration.strictest_rate
+
+
+def test_a_model_made_with_other_weights_is_refused(path):
+    model = Model(path)
+    published = {each.file: each.digests for each in face_space("sface").needs("yunet")}
+    model.require_weights(published)
+    for other in (dict.fromkeys(published, ("0" * 64,)), dict([*published.items()][:1])):
+        with pytest.raises(EdgefaceError, match="other weights"):
+            model.require_weights(other)
 
 
 def test_the_file_holds_no_names(path):
@@ -95,7 +105,7 @@ def test_any_changed_byte_or_lost_tail_is_refused(path, place, cut):
 
 
 @pytest.mark.parametrize(
-    ("metadata", "message"), [({"format_version": "2"}, "newer"), ({}, "not an edgeface model")]
+    ("metadata", "message"), [({"format_version": "3"}, "newer"), ({}, "not an edgeface model")]
 )
 def test_a_newer_or_foreign_file_is_named_as_such(path, tmp_path, metadata, message):
     other = onnx.load(path)

@@ -3,21 +3,41 @@
 import numpy as np
 import pytest
 
-from benchmarks.accuracy import IDENTIFY, VERIFY
-from benchmarks.sets import photos_of
-from benchmarks.trials import Scored, Trial
+from benchmarks.own_model import adapted, site_of
+from benchmarks.sets import groups_of, photos_of
+from benchmarks.trials import IDENTIFY, VERIFY, Trial
 from edgeface.model.file import Model
 
 
+def rate(counts):
+    return np.divide(*sum(counts))
+
+
 @pytest.mark.parametrize(
-    ("name", "least"), [("gatech", 0.99), ("orl", 0.98), ("lfw", 0.92), ("yale-b frontal", 0.95)]
+    ("name", "most"), [("gatech", 0.01), ("orl", 0.02), ("lfw", 0.04), ("yale-b frontal", 0.03)]
 )
-def test_strangers_stay_out_and_members_get_in(data_dir, weights_dir, name, least):
+def test_strangers_stay_out_and_members_get_in(data_dir, weights_dir, name, most):
     photos = photos_of(name)
-    draws = [Scored(Trial(photos, photos, 3, seed), Model()) for seed in range(5)]
-    each_rate = IDENTIFY / len(draws[0].trial.people)
-    members = sum(len(draw.trial.members) for draw in draws)
-    assert np.mean([draw.false_accepts(VERIFY).mean() for draw in draws]) <= VERIFY
-    assert np.mean([draw.false_accepts(each_rate).any(axis=1).mean() for draw in draws]) <= IDENTIFY
-    assert sum(draw.members_accepted("verify", VERIFY) for draw in draws) >= least * members
-    assert sum(draw.members_accepted("identify", each_rate) for draw in draws) >= least * members
+    draws = [Trial(Model(), photos, photos, 3, seed) for seed in range(5)]
+    assert rate(draw.false_claims() for draw in draws) <= VERIFY
+    assert rate(draw.strangers_named() for draw in draws) <= IDENTIFY
+    assert rate(draw.members_refused() for draw in draws) <= most
+
+
+def test_children_are_not_taken_for_each_other(data_dir, weights_dir):
+    groups = groups_of("int8")
+    for children in groups["Age 0-2"], groups["Age 3-9"]:
+        assert rate([Trial(Model(), children, children, 1).false_claims()]) <= VERIFY
+        among_30 = Trial(Model(), children[:30], children[30:], 1)
+        assert rate([among_30.strangers_named()]) <= IDENTIFY
+
+
+def test_a_model_adapted_to_harsh_light_refuses_far_fewer(data_dir, weights_dir):
+    known, unseen, others = site_of(photos_of("yale-b"), 0)
+    models = Model(), adapted(Model(), known)
+    old, new = (
+        rate(Trial(model, known, unseen, 3, seed).members_refused() for seed in range(5))
+        for model in models
+    )
+    assert new <= 0.6 * old
+    assert rate(Trial(models[1], known, others, n).false_claims() for n in (1, 3, 8)) <= VERIFY

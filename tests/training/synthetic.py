@@ -1,10 +1,10 @@
 """Face sets made of numbers: each person is a point, and each photo that point plus noise."""
 
-from dataclasses import replace
-
 import numpy as np
 
-from edgeface.training.conditions import CONDITIONS
+from edgeface.model.scoring import unit
+from edgeface.training.conditions import CAMERAS
+from edgeface.training.convert import read_projection
 from edgeface.training.faces import FaceSet
 
 
@@ -23,10 +23,18 @@ def make_faces(folder, people=12, photos=5, width=24, noise=0.4, seed=0, prefix=
         file.write_bytes(rng.bytes(16))
 
     def photographed():
-        vectors = (centres + 3 * noise * rng.normal(size=centres.shape)).astype("f")
-        return FaceSet(vectors, np.linalg.norm(vectors, axis=1), owners, names, files)
+        return (centres + 3 * noise * rng.normal(size=centres.shape)).astype("f")
 
-    return replace(photographed(), copies={name: photographed() for name in CONDITIONS})
+    copies = {name: photographed() for name in CAMERAS}
+    return FaceSet(photographed(), np.ones(len(owners), bool), owners, names, files, [], copies)
+
+
+def crowded_strangers(model, count):
+    """Vectors of made-up people from the model's tightest neighbourhood, which is of infants."""
+    centre = model.centres[np.linalg.norm(model.centres, axis=1).argmax()]
+    noise = np.random.default_rng(0).normal(size=(count, len(centre))) @ model.constant("spread")
+    features = centre + unit(noise) * np.sqrt(1 - centre @ centre)
+    return (13 * unit(features @ read_projection(model.path.read_bytes()).axes.T)).astype("f")
 
 
 def halves(faces):

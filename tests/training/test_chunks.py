@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from edgeface.training import chunks, svm
-from edgeface.training.defaults import with_defaults
+from edgeface.training.fit import with_defaults
 from edgeface.training.options import TrainingOptions
 from edgeface.training.pairs import choose_pairs
 

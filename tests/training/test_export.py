@@ -9,10 +9,10 @@ from edgeface.evaluation.trials import all_pairs
 from edgeface.model.file import Model
 from edgeface.model.graph import Graph
 from edgeface.training.convert import read_projection, to_onnx
-from edgeface.training.export import check_against_scikit_learn, train_model
+from edgeface.training.export import writing
 from edgeface.training.fit import fit
 from edgeface.training.options import TrainingOptions
-from edgeface.training.output import replacing
+from edgeface.training.scratch import check_against_scikit_learn, train_model
 from edgeface.training.search import search
 from tests.training.synthetic import halves, make_faces
 
@@ -139,7 +139,7 @@ def test_bad_options_are_refused(choices, message):
 
 def test_a_failure_keeps_the_old_file_and_leaves_no_draft(tmp_path):
     (file := tmp_path / "model.onnx").write_text("old")
-    with pytest.raises(KeyboardInterrupt), replacing(file) as draft:
+    with pytest.raises(KeyboardInterrupt), writing(file) as draft:
         draft.write_text("half")
         raise KeyboardInterrupt
     assert list(tmp_path.iterdir()) == [file] and file.read_text() == "old"

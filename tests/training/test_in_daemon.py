@@ -1,10 +1,11 @@
-"""Models other than the default kind, from `export` to a decision on the broker."""
+"""Models other than the shipped one, from `export` to a decision on the broker."""
 
 import shutil
 from contextlib import closing
 
 import pytest
 
+from edgeface.model.file import Model
 from edgeface.recognizer.api import Recognizer
 from edgeface.settings import load_settings
 from edgeface.training.export import export
@@ -12,7 +13,7 @@ from edgeface.training.options import TrainingOptions
 from tests.daemon.running import Daemon
 from tests.daemon.stage import Stage
 
-KINDS = [("nu", "polynomial"), ("one-class", "gaussian")]
+KINDS = [{}, {"svm": "nu", "kernel": "polynomial"}, {"svm": "one-class", "kernel": "gaussian"}]
 
 
 @pytest.fixture(scope="module")
@@ -21,10 +22,10 @@ def others(orl_dir, tmp_path_factory):
     return shutil.copytree(orl_dir, folder, ignore=lambda *_: ["s5", "s11"])
 
 
-@pytest.mark.parametrize(("svm", "kernel"), KINDS)
-def test_the_daemon_runs_it(svm, kernel, others, orl_dir, weights_dir, broker, tmp_path):
+@pytest.mark.parametrize("choices", KINDS)
+def test_the_daemon_runs_it(choices, others, orl_dir, weights_dir, broker, tmp_path):
     model, member = tmp_path / "model.onnx", sorted((orl_dir / "s5").iterdir())
-    export(others, model, TrainingOptions(svm=svm, kernel=kernel), load_settings())
+    export(others, model, TrainingOptions(**choices), load_settings())
     recognizer = Recognizer(load_settings(model=model))
     recognizer.enroll("Ada", member[:3])
     with (
@@ -34,7 +35,7 @@ def test_the_daemon_runs_it(svm, kernel, others, orl_dir, weights_dir, broker, t
         daemon.ready()
         stage.show(member[3])
         answer = daemon.claim(person="Ada")
-        assert (answer["decision"], answer["model"]) == ("accept", recognizer.model.id)
+        assert (answer["decision"], answer["model"]) == ("accept", Model(model).id)
         stage.show(min((orl_dir / "s11").iterdir()))
         daemon.identified(reason="no_match")
         assert daemon.claim(person="Ada")["reason"] == "no_match"
