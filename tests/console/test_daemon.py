@@ -6,6 +6,7 @@ import socket
 import subprocess
 import sys
 from contextlib import ExitStack, suppress
+from urllib.parse import unquote
 
 import psutil
 import pytest
@@ -76,6 +77,25 @@ def test_a_running_daemon_follows_the_command_line(cli, enable, start, stage, fa
     daemon.until(lambda: daemon.claim(person="Ada")["reason"] == "match")
     for private in ("Ada", PASSWORD, "battery", "live.jpg", "04A1FF"):
         assert private not in daemon.journal
+
+
+def test_the_pages_say_what_is_wrong_at_the_door(enable, start, stage, faces, recognizer, broker):
+    def page(path):
+        return words(owner.get(path, params={"have": "nothing"}))
+
+    recognizer.enroll("Ada", faces["Ada"][:3])
+    owner = Visitor(enable(free_port()).stdout.strip())
+    daemon = start(stage.url, liveness="off")
+    broker.stop()  # before the daemon is far enough to connect
+    daemon.until(lambda: status(owner))
+    assert owner.sign_in() and "Problem Broker" in page("/health")
+    stage.show(faces["Ada"][3])
+    daemon.until(lambda: "Not sent Ada" in page("/decisions"))
+    assert "Accepted" not in page("/decisions")
+    wrong = {"upside down": stage.picture[::-1, ::-1].copy(), "covered": stage.picture * 0 + 90}
+    for said, stage.picture in wrong.items():
+        daemon.until(lambda said=said: said in unquote(owner.get("/live.jpg").headers["X-Hint"]))
+        assert said in page("/health")
 
 
 def test_a_console_that_cannot_start_leaves_the_door_working(
