@@ -26,7 +26,7 @@ _CLEAR, _FLAWED, _REGION = (110, 220, 70), (40, 175, 255), (255, 255, 255)  # BG
 
 
 @dataclass(frozen=True)
-class Still:
+class LiveView:
     jpeg: bytes = b""
     hint: str = "Waiting for the camera."
     captured: float | None = None  # monotonic seconds, which all processes share
@@ -41,27 +41,27 @@ class Screen:
         # A stream's frames are dated back by its delay, and a slow camera is not a silent one.
         self._old_after_s = max(OLD_AFTER_S, 1.5 / backend.settings.fps)
         self._old_after_s += backend.settings.stream_delay_s
-        self._newest = self._shown = Still()
+        self._newest = self._shown = LiveView()
         self._due = 0.0
         self._lock = Lock()
 
-    def still(self) -> Still:
+    def view(self) -> LiveView:
         with self._lock:
             if self._clock() >= self._due:
                 self._shown = self._take()
                 self._due = self._clock() + FRESH_FOR_S
             return self._shown
 
-    def _take(self) -> Still:
+    def _take(self) -> LiveView:
         try:
             if seen := read_seen(self._backend.socket, self._newest.captured):
-                self._newest = Still(_drawn(*seen), hint(seen[1]), seen[0].captured)
+                self._newest = LiveView(_drawn(*seen), hint(seen[1]), seen[0].captured)
         except CameraError:
-            return Still(hint=NO_DAEMON)
-        still, problem = self._newest, self._backend.problems().get("camera")
-        if still.captured is not None and self._clock() - still.captured > self._old_after_s:
-            still = Still(hint="The camera has stopped sending pictures.")
-        return replace(still, hint=problem.replace("`", "") if problem else still.hint)
+            return LiveView(hint=NO_DAEMON)
+        view, problem = self._newest, self._backend.problems().get("camera")
+        if view.captured is not None and self._clock() - view.captured > self._old_after_s:
+            view = LiveView(hint="The camera has stopped sending pictures.")
+        return replace(view, hint=problem.replace("`", "") if problem else view.hint)
 
 
 def _drawn(frame: Frame, faces: Sequence[Observation]) -> bytes:
@@ -103,11 +103,11 @@ class LivePicture(Page):
 
     @in_worker
     def get(self) -> Body:
-        still, (done, advice) = self._screen.still(), self._desk.progress or (None, None)
-        self.set_header("X-Hint", quote(advice if advice and still.jpeg else still.hint))
+        view, (done, advice) = self._screen.view(), self._desk.progress or (None, None)
+        self.set_header("X-Hint", quote(advice if advice and view.jpeg else view.hint))
         if done is not None:
             self.set_header("X-Enrolled", f"{done:.2f}")
-        if still.jpeg:
-            return self.jpeg(still.jpeg)
+        if view.jpeg:
+            return self.jpeg(view.jpeg)
         self.set_status(204)
         return None

@@ -37,20 +37,20 @@ def test_boxes_are_drawn_inside_the_region(served, owner):
 def test_a_frame_is_encoded_once_and_never_shown_when_old(served):
     now, served.frozen = 10, Frame(GREY, 10)
     screen = Screen(Backend(served.settings), lambda: now)
-    first = screen.still().jpeg
+    first = screen.view().jpeg
     now += FRESH_FOR_S
-    assert screen.still().jpeg is first
+    assert screen.view().jpeg is first
     served.frozen = Frame(GREY // 2, now)
-    assert screen.still().jpeg is first
+    assert screen.view().jpeg is first
     now += FRESH_FOR_S
-    assert screen.still().jpeg not in (first, b"")
+    assert screen.view().jpeg not in (first, b"")
     now += OLD_AFTER_S + served.settings.stream_delay_s
-    assert not screen.still().jpeg and "stopped sending" in screen.still().hint
+    assert not screen.view().jpeg and "stopped sending" in screen.view().hint
     now, served.health["problems"] = now + 1, {"camera": "It is unplugged."}
-    assert screen.still().hint == "It is unplugged."
+    assert screen.view().hint == "It is unplugged."
     served.daemon.stop()
     now += 1
-    assert screen.still().hint == "The daemon does not answer."
+    assert screen.view().hint == "The daemon does not answer."
 
 
 def test_decisions_of_all_doors_come_newest_first_in_words(served, owner, ada):
