@@ -63,7 +63,8 @@ class DoorTrial:
 
     def _try(self, group: str, faces: FaceSet) -> AtDoor:
         chosen = [
-            gallery_photos(faces, rows, self.options) for rows in photos_by_person(faces.people)
+            gallery_photos(faces, rows[faces.usable[rows]], self.options)
+            for rows in photos_by_person(faces.people)
         ]
         enrolled = {int(faces.people[rows[0]]): rows for rows in chosen if len(rows)}
         probes = np.setdiff1d(np.arange(len(faces.people)), np.concatenate(chosen))
@@ -95,7 +96,7 @@ class DoorTrial:
     def _named(self, matcher: Matcher, mode: Mode, faces: FaceSet, row: int) -> int | None:
         look = matcher.evidence(faces.vectors[row], self.rates, str(faces.people[row]))
         verdict = judge(mode, [look])
-        accepted = verdict.reason is Reason.MATCH
+        accepted = verdict.reason is Reason.MATCH and faces.usable[row]
         return int(verdict.match.person_id) if verdict.match and accepted else None
 
     def _false_claims(self, matcher: Matcher, faces: FaceSet) -> Errors:
@@ -106,6 +107,7 @@ class DoorTrial:
             people = faces.people[rows]
             false = (people[:, None] != owners) & ~doubted(people, owners, self.doubtful)
             passed = matcher.compare(faces.vectors[rows], self.rates.verify).accepted
+            passed &= faces.usable[rows, None]
             accepted, tried = accepted + int(passed[false].sum()), tried + int(false.sum())
         return Errors(accepted, tried)
 

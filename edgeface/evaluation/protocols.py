@@ -45,7 +45,7 @@ def as_in_the_paper(options: TrainingOptions) -> TrainingOptions:
 def gallery_photos(faces: FaceSet, photos: Indices, options: EvaluationOptions) -> Indices:
     """Which of one person's photos are enrolled. One is left as a probe, if there are two."""
     eligible = [fnmatchcase(faces.files[row].name, options.gallery) for row in photos]
-    return photos[eligible][: min(options.gallery_photos, max(len(photos) - 1, 1))]
+    return photos[np.array(eligible, bool)][: min(options.gallery_photos, max(len(photos) - 1, 1))]
 
 
 def enrol(test: FaceSet, options: EvaluationOptions) -> Split:
