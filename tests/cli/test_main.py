@@ -1,6 +1,6 @@
 import pytest
 
-HEAVY = {"numpy", "cv2", "onnxruntime", "onnx", "PIL", "sklearn", "paho", "flask"}
+HEAVY = {"numpy", "cv2", "onnxruntime", "onnx", "PIL", "sklearn", "paho", "tornado"}
 
 
 @pytest.mark.parametrize("command", ["--help", "--version", "gallery list", "log"])

@@ -336,4 +336,4 @@ def test_a_prepared_daemon_imports_nothing_that_it_does_not_need(broker, clip):
     )
     imported = {line.rpartition("|")[2].strip() for line in result.stderr.splitlines()}
     assert "onnxruntime" in imported
-    assert not imported & {"rich", "PIL", "onnx", "flask", "pooch", "sklearn", "scipy"}
+    assert not imported & {"rich", "PIL", "onnx", "tornado", "pooch", "sklearn", "scipy"}
