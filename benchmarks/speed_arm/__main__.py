@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import subprocess
 import sys
 import tomllib
@@ -53,18 +54,30 @@ def install() -> None:
     WORK.mkdir(parents=True, exist_ok=True)
     source = Path(__file__).with_name("counter.c")
     run("gcc", "-O2", "-shared", "-fPIC", "-o", WORK / "counter.so", source)
-    if (WORK / "wheels").exists():
-        return
     wanted = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]
     same = [
         f"{name}=={version(name)}" for name in ("numpy", "onnxruntime", "opencv-python-headless")
     ]
+    listed, requirements = WORK / "requirements.txt", "\n".join([*wanted, *same])
+    if listed.exists() and listed.read_text() == requirements:
+        return
+    shutil.rmtree(WORK / "wheels", ignore_errors=True)
     platforms = [
         f"--platform=manylinux{tag}_aarch64"
         for tag in ("2014", *(f"_2_{n}" for n in range(17, 37)))
     ]
-    pip = [sys.executable, "-m", "pip", "install", "--quiet", "--only-binary=:all:", *platforms]
+    pip = [
+        sys.executable,
+        "-m",
+        "pip",
+        "install",
+        "--quiet",
+        "--no-compile",
+        "--only-binary=:all:",
+        *platforms,
+    ]
     run(*pip, "--python-version=3.11", "--target", WORK / "wheels", *wanted, *same)
+    listed.write_text(requirements)
 
 
 def emulate(cpu: str, *arguments: object, **environment: object) -> str:

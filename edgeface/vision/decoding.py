@@ -15,6 +15,7 @@ import PIL.Image
 from PIL import ExifTags, UnidentifiedImageError
 from PIL.Image import Image as PillowImage
 
+from edgeface.heap import trim_heap
 from edgeface.vision.face import Image
 
 MAX_SIDE_PX = 2560  # larger photos are reduced to between half of this and this
@@ -57,6 +58,8 @@ def decode(file: BinaryIO) -> tuple[Image, float]:
             )
         large = file_bytes <= ONE_AT_A_TIME_BYTES < needed
         with _large_decode if large else nullcontext():
+            if needed > ONE_AT_A_TIME_BYTES:
+                trim_heap()  # the last large photo may still lie in another thread's heap
             longest = max(picture.size)
             try:
                 image = _pixels(picture, file)
