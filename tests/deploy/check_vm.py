@@ -30,6 +30,7 @@ UNIT, CONFIG = "edgeface@front-door", "/etc/edgeface/front-door.toml"
 # An emulated CPU takes seconds over a face. Every other setting is the default.
 SLOW = "claim_timeout_s = 50\ndecision_valid_s = 60\n"
 PATIENCE_S = 300
+TUNING = "/var/cache/edgeface/prepared/tuning.json"
 VIRTUAL_CAMERA = """%YAML 1.1
 ---
 Virtual0:
@@ -63,7 +64,7 @@ def build(folder, weights, people):
         system.run("chown -R pi: /home/pi && usermod -aG video pi")
         system.run(f"{INSTALL} --device front-door --source /dev/video0 --weights weights", "pi")
         system.run(f"cat >>{CONFIG}", input=SLOW)
-        system.path("/usr/sbin/policy-rc.d").unlink()
+        system.run(f"rm /usr/sbin/policy-rc.d {TUNING}")  # which was timed on the host's CPU
         write_disk(system, folder)
 
 
@@ -335,3 +336,5 @@ def test_a_first_install_under_systemd_finds_the_webcam_and_times_the_networks(p
     assert "USB camera" in pi.run(f"{INSTALL} --device front-door --weights weights", "pi")
     assert "/dev/v4l/by-id/usb-vivid-video-index0" in pi.run(f"grep ^source {CONFIG}")
     health(pi, camera="ok")
+    sandbox = f"nsenter -t {unit(pi, 'MainPID')} --mount setpriv --reuid edgeface"
+    assert json.loads(pi.run(f"{sandbox} cat {TUNING}"))["precision"]

@@ -35,7 +35,7 @@ Restart=always
 UDEV = (
     'SUBSYSTEM=="dma_heap", KERNEL=="system", GROUP="video", MODE="0660", '
     'SYMLINK+="dma_heap/vidbuf_cached"\n'
-    'KERNEL=="video0", SYMLINK+="v4l/by-id/usb-vivid-video-index0"\n'
+    'KERNEL=="video0", MODE="0600", SYMLINK+="v4l/by-id/usb-vivid-video-index0"\n'
 )
 
 
