@@ -11,6 +11,7 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey,
 from cryptography.hazmat.primitives.ciphers.aead import ChaCha20Poly1305
 from cryptography.hazmat.primitives.hashes import SHA256
 from cryptography.hazmat.primitives.kdf.hkdf import HKDF
+from cryptography.hazmat.primitives.serialization import Encoding, PublicFormat
 
 from edgeface.site.messages import UnreadableError
 
@@ -41,7 +42,7 @@ class SourceKeys:
     def __init__(self, secret: bytes) -> None:
         self._secret = secret
         self._signer = Ed25519PrivateKey.from_private_bytes(self._derive("signing"))
-        self.public = self._signer.public_key().public_bytes_raw()
+        self.public = self._signer.public_key().public_bytes(Encoding.Raw, PublicFormat.Raw)
         self.own = SealingKey(self._derive("source"))
 
     def of_door(self, invitation: str) -> SealingKey:

@@ -36,6 +36,7 @@ if TYPE_CHECKING:
 
 LIMITS = Limits(keepalive_s=10, packet_bytes=MAX_MESSAGE_BYTES)
 RETRY_S = 0.5
+ALONE_S = 1
 TURN_S = 0.05
 NOTE_EVERY_S = 0.1
 SAVE_EVERY_S = 60
@@ -117,7 +118,7 @@ class SiteService:
                     self._fault.clear()
             except Exception as error:
                 self._fault.note(error)
-            self._stopping.wait(RETRY_S)
+            self._stopping.wait(RETRY_S if self._member else ALONE_S)
 
     def _serve(self, member: Site | Token) -> None:
         with holding(self._state_dir / SERVING) as is_ours:
@@ -204,7 +205,10 @@ class SiteService:
                 self._vouch()
             self._note(
                 snapshot.model_copy(
-                    update={"problem": problem, "connected": not self._fault.problem}
+                    update={
+                        "problem": problem,
+                        "connected": snapshot.connected and not self._fault.problem,
+                    }
                 )
             )
 

@@ -181,14 +181,15 @@ class SiteSource:
 
     def snapshot(self, now: float) -> Snapshot:
         doors = {i: self._door_state(self._followers[i], now) for i in self.member.doors}
-        problem = self._log_fault.problem
+        problem, is_dropped = self._log_fault.problem, now > (self._echo_by or now)
         if now - self._overtaken[0] < RIVAL_S:
             problem = "Another copy of this gallery is publishing the site too. Stop one of them."
-        elif self._echo_by and now > self._echo_by:
+        elif is_dropped:
             problem = "The broker drops the site's messages. Allow edgeface/site/# in its ACL."
         return Snapshot(
             site_id=self.member.site_id,
             problem=problem,
+            connected=not is_dropped,
             caught_up=True,
             revision=self._signed["manifest"].revision,
             doors=doors,

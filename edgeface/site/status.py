@@ -36,7 +36,7 @@ class Snapshot(Message):
     site_id: str = ""
     written: float = 0
     problem: str | None = None
-    connected: bool = False
+    connected: bool = False  # on a source: its messages get through
     caught_up: bool = False
     revision: int | None = None
     doors: dict[str, DoorState] = Field(default_factory=dict)  # by invitation

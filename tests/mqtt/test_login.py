@@ -187,7 +187,7 @@ def test_a_site_works_under_the_acl_and_says_when_an_acl_stops_it(guarded, tmp_p
     monkeypatch.setattr("edgeface.site.source.ECHO_S", 1)
     with Club(tmp_path, guarded) as club:
         club.source.start(mqtt_username="guest", mqtt_password=SECRET)
-        wait_until(lambda: "ACL" in club.source.problem)
+        wait_until(lambda: "ACL" in club.source.problem and not club.source.status["publishing"])
         club.source.stop()
         club.source.start(mqtt_username="front-door", mqtt_password=SECRET)
         club.settle(club.invited("back").start(mqtt_username="back-door", mqtt_password=SECRET))

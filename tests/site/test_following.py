@@ -25,6 +25,11 @@ def is_enabled(door, name="Bo"):
     return door.gallery.get(name).access.enabled
 
 
+def lie_stands(club, lie):
+    retained = club.retained()
+    return all(retained.get(topic, b"") == payload for topic, payload in lie.items())
+
+
 def decide(door, count):
     made = [decision(time=datetime.now(UTC), device=door.device) for _ in range(count)]
     for each in made:
@@ -80,10 +85,11 @@ def test_a_door_that_was_off_catches_up_before_it_accepts(club, shown, monkeypat
     assert "Not confirmed yet by back" in confirmation(club.gallery, 0.5)
     wait_until(lambda: "Behind the source: back" in club.source.problem)
     # As if the other login were always quicker than the source's repairs.
-    monkeypatch.setattr("edgeface.site.source.SiteSource._send_signed_again", lambda _: None)
+    monkeypatch.setattr("edgeface.site.retained.REPAIR_EVERY_S", 600)
     monkeypatch.setattr("edgeface.site.source.REPAIR_EVERY_S", 600)
     lies = {"old": old, "emptied": dict.fromkeys(old, b""), "junk": dict.fromkeys(old, b"x" * 999)}
-    club.put_back(lies.get(shown, {}))
+    lie = lies.get(shown, {})
+    wait_until(lambda: club.put_back(lie) or time.sleep(0.6) or lie_stands(club, lie))
     assert not is_enabled(back.start().ready())
     club.settle(back)
 
