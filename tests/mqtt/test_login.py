@@ -13,8 +13,8 @@ from edgeface.mqtt.check import check_broker
 from edgeface.mqtt.login import read_login
 from edgeface.mqtt.options import MqttOptions
 from tests.brokers import Broker, needs_mosquitto, wait_until
-from tests.site.doors import Club
 from tests.mqtt.decisions import accept
+from tests.site.doors import Club
 
 DEPLOY = Path(__file__).parents[2] / "deploy/mosquitto"
 SECRET = "hunter2 p@ss/é"
