@@ -83,12 +83,16 @@ def _during(record, start, end, *names):
 def _wrong(record):
     enrolments = {each["id"]: each for each in record.enrolments}
     claims = {claim["request"]: claim for claim in record.claims}
+    requests = {decision["id"]: decision["request"] for decision in record.heard}
     for accept in (decision for decision in record.logged if decision["decision"] == "accept"):
         at, who = _seconds(accept["time"]), enrolments[accept["person_id"]]
         since = at - RECENT_S
         if accept["mode"] == "verify":
             since = at - accept["latency_ms"] / 1000 - PIPELINE_S
-            if claims.get(accept["request"], {}).get("person") != who["person"]:
+            # Erasing someone takes their requests out of the log.
+            request = accept["request"] or requests.get(accept["id"])
+            is_untraceable = request is None and who["end"]
+            if not is_untraceable and claims.get(request, {}).get("person") != who["person"]:
                 yield f"wrong: accepted someone who was not claimed: {accept}"
         if not any(since <= time <= at and seen == who["person"] for time, seen in record.shown):
             yield f"wrong: accepted someone who was not in view: {accept}"

@@ -1,20 +1,32 @@
 """A network camera's address and faults, in words that hold no secret."""
 
+from contextlib import suppress
 from urllib.parse import urlsplit
 
 from edgeface.camera.frame import CameraError
 
+UNKNOWN_HOST = "cannot be found by that name. Check the address."
+REFUSED = "refused the connection. Check the address and the port."
+UNREACHABLE = "does not answer. Check the address, and the camera's power and network."
+STOPPED = "stopped sending. Check the camera's power and network."
+_ESCAPES = "write / ? # @ in a password as %2F %3F %23 %40"
+
+
+def require_valid(url: str) -> None:
+    with suppress(ValueError):
+        if (parts := urlsplit(url)).hostname and parts.port != 0:
+            return
+    raise CameraError(f"The source URL has no valid host and port. Check them, and {_ESCAPES}.")
+
 
 def safe_address(url: str) -> str:
     """Only the host and port: cameras also take passwords in the path and the query."""
-    try:
+    with suppress(ValueError):
         parts = urlsplit(url)
         # An unescaped / ? or # in a password makes the user name look like the host.
-        if parts.hostname and "@" not in parts.path + parts.query + parts.fragment:
+        if "@" not in parts.path + parts.query + parts.fragment:
             return f"{parts.scheme}://{parts.hostname}" + (f":{parts.port}" if parts.port else "")
-    except ValueError:
-        pass
-    return "the source URL (write / ? # @ in a password as %2F %3F %23 %40)"
+    return f"the source URL ({_ESCAPES})"
 
 
 def fault(url: str, what: str) -> CameraError:
@@ -35,10 +47,4 @@ def refusal(url: str, status: int) -> CameraError:
 
 
 def lacking_login(url: str, method: str) -> CameraError:
-    return fault(url, f"wants a login by {method}, which edgeface lacks. Allow MD5 digest there.")
-
-
-UNKNOWN_HOST = "cannot be found by that name. Check the address."
-REFUSED = "refused the connection. Check the address and the port."
-UNREACHABLE = "does not answer. Check the address, and the camera's power and network."
-STOPPED = "stopped sending. Check the camera's power and network."
+    return fault(url, f"wants a login by {method}, which edgeface lacks. Choose SHA-256 digest.")

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import cv2
 
+from edgeface.camera.address import require_valid
 from edgeface.camera.camera import Camera
 from edgeface.camera.live import LiveCamera
 from edgeface.camera.options import CameraOptions
@@ -28,14 +29,16 @@ def open_camera(options: CameraOptions) -> Camera:
     source = options.source
     if re.fullmatch(r"picamera(:\d)?", source):
         return LiveCamera(PiSource(options), options)
-    # Each of these libraries takes 10 to 20 MB, so only the one that is needed is loaded.
+    # Each of these libraries takes 5 to 20 MB, so only the one that is needed is loaded.
     if re.match(r"rtsps?://", source, re.IGNORECASE):
         from edgeface.camera.rtsp import rtsp_feed
 
+        require_valid(source)
         return LiveCamera(partial(rtsp_feed, options), options)
     if re.match(r"https?://", source, re.IGNORECASE):
         from edgeface.camera.web import HttpSource
 
+        require_valid(source)
         return LiveCamera(HttpSource(options), options)
     path = Path(os.path.expanduser(source))  # noqa: PTH111 (pathlib's raises on an unknown user)
     if os.path.isdir(path) or os.path.isfile(path):  # noqa: PTH112, PTH113 (as above, on denial)

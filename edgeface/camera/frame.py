@@ -129,8 +129,8 @@ class Dropped(Enum):
     )
 
 
-# None stands for a sign of life without a frame.
-Feed = Generator[Frame | Shot | Dropped | None, None, None]
+FeedItem = Frame | Shot | Dropped | None  # None is a sign of life without a frame
+Feed = Generator[FeedItem, None, None]
 
 
 def reduction(size: Size, options: CameraOptions) -> int:

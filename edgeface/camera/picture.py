@@ -17,8 +17,8 @@ JUDGE_EVERY_S = 0.5
 CELLS = (80, 60)  # each is the mean of many pixels, which quiets sensor noise
 DARK_LEVEL, DIM_LEVEL = 16, 32  # for the mean plus one standard deviation
 FLAT_SPREAD = 2.5
-FAINTEST_EDGE, CLEAR_EDGE = 0.6, 3.0  # the filter gives about a seventh of a step's height
-EDGE_OVER_NOISE = 5.0
+FAINTEST_EDGE, CLEAR_EDGE = 0.5, 3.0  # the filter gives about a seventh of a step's height
+EDGE_OVER_NOISE = 3.8
 EDGE_CELLS = 12  # fewer are a speck, or the peak of a glow
 TINTED = 0.5  # the weakest colour as a share of the strongest, as through a finger
 

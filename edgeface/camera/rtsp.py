@@ -54,12 +54,11 @@ def _open(url: str, transport: str) -> InputContainer:
 
 def _why_not(url: str, number: int | None, dialogue: str) -> CameraError:
     *_, status = 0, *map(int, re.findall(r"line='RTSP/1\.0 (\d{3})", dialogue))
-    logins = re.findall(r"line='WWW-Authenticate: *(.*)'", dialogue, re.IGNORECASE)
-    if status == 401 and logins:  # of several digests, FFmpeg tries the first
-        digest = next((each for each in logins if each.lower().startswith("digest")), "")
-        algorithm = re.search(r'algorithm="?([\w-]{1,20})', digest)
-        if algorithm and not algorithm[1].upper().startswith("MD5"):
-            return address.lacking_login(url, f"{algorithm[1]} digest")
+    if status == 401 and "@" in url and "Authorization: " not in dialogue:  # FFmpeg could not try
+        digests = re.findall(r'algorithm="?([\w-]{1,20})', dialogue)
+        return address.lacking_login(url, f"{digests[-1]} digest" if digests else "a method")
+    if "SDP:" in dialogue and "m=video" not in dialogue:
+        return address.fault(url, "sends no video at this path. Check the URL's path.")
     if _WRONG_TRANSPORT.search(dialogue):
         return address.fault(url, "sends by neither TCP nor UDP. Turn its multicast off.")
     if status >= 400:

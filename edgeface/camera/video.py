@@ -43,7 +43,7 @@ _NAL_START = b"\0\0\1"
 
 Packet: TypeAlias = "av.Packet[Any]"
 Log = list[tuple[int, str, str]]  # level, part of FFmpeg, text
-Timed = Iterator[tuple[float | None, Shot | Dropped]]  # with the stream's stamp, in seconds
+Stamped = Iterator[tuple[float | None, Shot | Dropped]]  # with the stream's stamp, in seconds
 
 
 def live_feed(container: InputContainer, options: CameraOptions) -> Feed:
@@ -74,7 +74,7 @@ def http_feed(body: Any, options: CameraOptions) -> Feed:
         yield from live_feed(container, options)
 
 
-def file_shots(path: Path, options: CameraOptions) -> Timed:
+def file_shots(path: Path, options: CameraOptions) -> Stamped:
     try:
         with av.logging.Capture():  # an absolute path cannot be taken for a URL
             container = av.open(str(path.absolute()))
@@ -99,7 +99,7 @@ def uncompressed_feed(device: str, layout: str, size: Size) -> Feed:
                 yield Shot(captured, partial(_converted, picture), bytes(packet))
 
 
-def _shots(container: InputContainer, options: CameraOptions) -> Timed:
+def _shots(container: InputContainer, options: CameraOptions) -> Stamped:
     if not container.streams.video:
         raise CameraError("The stream has no video that edgeface can read. Choose H.264 or MJPEG.")
     stream = container.streams.video[0]

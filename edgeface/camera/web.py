@@ -6,7 +6,7 @@ import socket
 import ssl
 import time
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from http.client import BadStatusLine
 from itertools import chain, islice
 from pathlib import Path
@@ -19,7 +19,7 @@ from requests.adapters import HTTPAdapter
 from requests.auth import HTTPBasicAuth, HTTPDigestAuth
 
 from edgeface.camera import address
-from edgeface.camera.frame import Dropped, Feed
+from edgeface.camera.frame import Dropped, Feed, FeedItem
 from edgeface.camera.jpeg import jpeg_shot, scan_start, split_jpegs
 from edgeface.camera.options import CameraOptions
 from edgeface.errors import EdgefaceError
@@ -27,7 +27,7 @@ from edgeface.errors import EdgefaceError
 TIMEOUT_S = 5
 CHUNK_BYTES = 1 << 18
 MOST_SNAPSHOTS_A_SECOND = 5
-SNAPSHOTS_REMEMBERED = 1000
+SNAPSHOTS_REMEMBERED = 4  # several caches may take turns
 _HEADERS = {"Cache-Control": "no-cache", "Pragma": "no-cache", "Accept-Encoding": "identity"}
 _DIGESTS = ("MD5", "MD5-SESS", "SHA", "SHA-256", "SHA-512")  # those that requests has
 
@@ -57,7 +57,7 @@ class HttpSource:
             pause = 1 / min(self._options.fps, MOST_SNAPSHOTS_A_SECOND)
             time.sleep(max(asked + pause - time.monotonic(), 0))
 
-    def _read(self, response: requests.Response) -> Any:
+    def _read(self, response: requests.Response) -> Generator[FeedItem, None, bytes | None]:
         """Yields a stream's frames, or returns the one picture of a snapshot."""
         kind = response.headers.get("Content-Type", "").partition(";")[0].strip().lower()
         if kind.startswith("video/") and "jpeg" not in kind:
@@ -81,7 +81,9 @@ class HttpSource:
             yield jpeg_shot(jpeg, time.monotonic(), self._options) if jpeg else Dropped.DAMAGED
         raise address.fault(self._url, address.STOPPED)
 
-    def _snapshot(self, jpeg: bytes, previous: float | None, response: requests.Response) -> Any:
+    def _snapshot(
+        self, jpeg: bytes, previous: float | None, response: requests.Response
+    ) -> FeedItem:
         """A snapshot may come from a cache. All that is sure is that the one before was older."""
         digest = hashlib.sha256(jpeg[scan_start(jpeg) :]).digest()
         if digest in self._snapshots:
@@ -104,10 +106,7 @@ class _Client(requests.Session):
         self.verify = pin is None
         self.mount("https://", _Tls(pin))
         self._url = url
-        try:
-            self._parts = urlsplit(url)
-        except ValueError:
-            raise requests.exceptions.InvalidURL from None
+        self._parts = urlsplit(url)
 
     def fetch(self) -> requests.Response:
         # Left in the URL, the password would be sent in clear before the camera asks for it.

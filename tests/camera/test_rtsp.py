@@ -14,6 +14,7 @@ from edgeface.camera.frame import Shot
 from edgeface.camera.options import CameraOptions
 from edgeface.camera.video import file_shots
 from edgeface.demo.broker import HOST, free_port
+from edgeface.errors import EdgefaceError
 from tests.brokers import wait_until
 from tests.camera.fakes import shows_the_scene
 from tests.camera.servers import FaultyLink, Rtsp, becomes, encode, says
@@ -60,7 +61,7 @@ def test_each_cause_has_its_own_message(rtsp, web, start_camera):
     rtsp.serve()
 
     def sha(line):
-        return re.sub(rb"(WWW-Authenticate:).*", rb"\1 Digest algorithm=SHA-512-999\r", line)
+        return re.sub(rb"(WWW-Authenticate:).*", rb"\1 Digest algorithm=SHA-3\r", line)
 
     with FaultyLink(rtsp, rewrite=sha) as link:
         causes = {
@@ -68,7 +69,7 @@ def test_each_cause_has_its_own_message(rtsp, web, start_camera):
             f"rtsp://{HOST}:{rtsp.port}/door": "wants a login",
             rtsp.url + "bell": "Check the URL's path",
             web.url.replace("http", "rtsp"): "does not answer in RTSP",
-            link.url.replace("hunter2", "x"): "SHA-512-999 digest",
+            link.url.replace("hunter2", "x"): "SHA-3 digest",
         }
         for camera, words in [(start_camera(url), words) for url, words in causes.items()]:
             says(camera, words)
@@ -190,3 +191,10 @@ def test_a_file_goes_on_at_the_key_frame_after_a_loss(ffmpeg, tmp_path, codec, l
 )
 def test_no_part_of_a_url_that_can_hold_a_secret_is_shown(url):
     assert "hunter2" not in safe_address(url)
+
+
+@pytest.mark.parametrize("url", ["http://", "http://[door", "rtsp://door:hunter2/x@127.0.0.1/"])
+def test_a_url_without_a_host_and_port_is_refused_at_once(start_camera, url):
+    with pytest.raises(EdgefaceError, match="no valid host") as error:
+        start_camera(url)
+    assert "hunter2" not in str(error.value)

@@ -127,8 +127,6 @@ def test_each_cause_has_its_own_message_and_no_retry_leaks(web, start_camera):
             f"{other.url}/stream": "wants a login.",
             with_login(other.url): "SHA-512-256 digest",
             web.url.replace("http", "https"): "does not speak TLS",
-            "http://[door": "not valid",
-            "http://": "not valid",
         }
         for camera, words in [(start_camera(url), words) for url, words in causes.items()]:
             says(camera, words)
