@@ -3,7 +3,7 @@
 import os
 import warnings
 from collections.abc import Callable, Iterator
-from contextlib import nullcontext
+from contextlib import ExitStack
 from functools import cache
 from io import BytesIO
 from threading import Lock
@@ -21,7 +21,9 @@ from edgeface.vision.face import Image
 MAX_SIDE_PX = 2560  # larger photos are reduced to between half of this and this
 MAX_JPEG_PIXELS = 130_000_000
 MAX_FILE_BYTES = 100_000_000
-MAX_DECODING_BYTES = 240_000_000  # with the networks and the result, a process stays under 400 MB
+# With the networks and the result, a process stays under 400 MB.
+MAX_DECODING_BYTES = 200_000_000
+MAX_HEIF_DECODING_BYTES = 240_000_000  # for a phone's 48 megapixels
 ONE_AT_A_TIME_BYTES = 30_000_000
 BAND_PIXELS = 500_000
 
@@ -32,7 +34,7 @@ _RARE_FORMATS = ("WEBP", "TIFF", "AVIF", "HEIF", "JPEG2000")
 _BYTES_PER_PIXEL = {"WEBP": 17, "AVIF": 18, "JPEG2000": 26, "GIF": 6}
 # For each EXIF orientation: whether to swap rows and columns, and then how to flip.
 _UPRIGHT = {2: (0, 1), 3: (0, -1), 4: (0, 0), 5: (1, None), 6: (1, 1), 7: (1, -1), 8: (1, 0)}
-_large_decode = Lock()
+_turn = Lock()
 
 warnings.filterwarnings("ignore", module=r"PIL\.")  # of odd metadata, and sizes checked here
 
@@ -45,26 +47,25 @@ def decode(file: BinaryIO) -> tuple[Image, float]:
     """The upright picture, and how many of the file's pixels lie along one of its own."""
     if not file.seekable():
         file = BytesIO(file.read(MAX_FILE_BYTES + 1))
-    file_bytes = file.seek(0, os.SEEK_END)
-    with _large_decode if file_bytes > ONE_AT_A_TIME_BYTES else nullcontext():
+    with ExitStack() as turn:
+        turn.enter_context(_turn)  # a large photo keeps it, and the other threads wait and go idle
+        file_bytes = file.seek(0, os.SEEK_END)
         picture = open_header(file)
-        pixels = picture.width * picture.height
+        pixels, longest = picture.width * picture.height, max(picture.size)
         needed = pixels * _bytes_per_pixel(picture, file) + file_bytes
-        if needed > MAX_DECODING_BYTES or pixels > MAX_JPEG_PIXELS or max(picture.size) > 65_535:
+        allowed = MAX_HEIF_DECODING_BYTES if picture.format == "HEIF" else MAX_DECODING_BYTES
+        if needed > allowed or pixels > MAX_JPEG_PIXELS or longest > 65_535:
             raise TooLargeError(
                 f"has too many pixels to read in a Pi's memory: {pixels / 1e6:,.0f} million, as "
                 f"{'progressive ' * _is_progressive(picture, file)}{picture.format}. "
-                "Reduce it to 8 megapixels, or save it as an ordinary JPEG."
+                "Reduce it to 6 megapixels, or save it as an ordinary JPEG."
             )
-        large = file_bytes <= ONE_AT_A_TIME_BYTES < needed
-        with _large_decode if large else nullcontext():
-            if needed > ONE_AT_A_TIME_BYTES:
-                trim_heap()  # the last large photo may still lie in another thread's heap
-            longest = max(picture.size)
-            try:
-                image = _pixels(picture, file)
-            finally:
-                picture.im = None  # type: ignore[assignment]  # before the next one may start
+        if needed > ONE_AT_A_TIME_BYTES:
+            trim_heap()
+        else:
+            turn.close()
+        image = _pixels(picture, file)
+        del picture  # before the next one may start
     return image, longest / max(image.shape[:2])
 
 
@@ -78,7 +79,7 @@ def open_header(file: BinaryIO) -> PillowImage:
         except UnidentifiedImageError:
             return PIL.Image.open(file, formats=_rare_formats())
     except PIL.Image.DecompressionBombError:
-        raise TooLargeError("has too many pixels. Reduce it to 8 megapixels.") from None
+        raise TooLargeError("has too many pixels. Reduce it to 6 megapixels.") from None
 
 
 @cache

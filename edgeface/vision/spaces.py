@@ -166,7 +166,3 @@ def face_space(name: str) -> FaceSpace:
             f"{' and '.join(FACE_SPACES)}. Upgrade edgeface, or export the model again."
         )
     return FACE_SPACES[name]
-
-
-def open_face_space(name: str, networks: Networks) -> Embedder:  # MOVED: face_space(name).open
-    return face_space(name).open(networks)

@@ -54,12 +54,6 @@ MINIFASNET = Weights(
 )
 
 
-# MOVED: FaceSpace.needs
-def weights_for(face_space: str, detector: str | None, liveness: bool = False) -> list[Weights]:
-    needs = ((YUNET, detector == "yunet"), (SFACE, face_space == "sface"), (MINIFASNET, liveness))
-    return [weights for weights, needed in needs if needed]
-
-
 def cache_folder(options: VisionOptions) -> Path:
     return options.cache_dir or user_cache_path("edgeface")
 

@@ -19,7 +19,7 @@ CERTAIN = 0.8  # after the close look. A knitted sweater reaches 0.73, an ordina
 WINDOW = 96  # side of the close look, in pixels
 SIZE_IN_WINDOW = 70
 MOST_FACES = 64
-STRIP_PIXELS = 150_000  # the network takes 80 bytes for each, so a larger image is cut up
+STRIP_PIXELS = 100_000  # the network takes 80 bytes for each, so a larger image is cut up
 STRIP_OVERLAP_PX = 56  # a wider face is for a coarser search
 
 # The network leans towards upright: its landmarks show about a third of a face's tilt, and it

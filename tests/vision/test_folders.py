@@ -136,7 +136,7 @@ from edgeface.vision import decoding, images
 share_heap()
 with ThreadPoolExecutor(2) as pool:
     used = int(Path("/proc/self/statm").read_text().split()[5]) * resource.getpagesize()
-    resource.setrlimit(resource.RLIMIT_DATA, (used + 310_000_000,) * 2)
+    resource.setrlimit(resource.RLIMIT_DATA, (used + 270_000_000,) * 2)
     print(*pool.map(lambda name: images.read_image(Path(name)).shape, sys.argv[1:]))
 """
 
@@ -144,11 +144,11 @@ with ThreadPoolExecutor(2) as pool:
 def test_the_largest_photos_are_read_under_a_memory_cap_even_by_two_threads(tmp_path):
     exif = Image.Exif()
     exif[0x0112] = 6
-    Image.new("RGBA", (8800, 6600)).save(tmp_path / "a.png", compress_level=1, exif=exif)
-    Image.new("RGB", (9600, 7200)).save(tmp_path / "b.jpg", progressive=True)
+    Image.new("RGBA", (8000, 6000)).save(tmp_path / "a.png", compress_level=1, exif=exif)
+    Image.new("RGB", (8800, 6600)).save(tmp_path / "b.jpg", progressive=True)
     command = [sys.executable, "-c", READ_UNDER_A_CAP, tmp_path / "a.png", tmp_path / "b.jpg"]
     done = subprocess.run(command, capture_output=True, text=True)
-    assert done.stdout.strip() == "(2200, 1650, 3) (1800, 2400, 3)", done.stderr
+    assert done.stdout.strip() == "(2000, 1500, 3) (1650, 2200, 3)", done.stderr
 
 
 def test_the_factor_leads_back_to_the_files_own_pixels():
