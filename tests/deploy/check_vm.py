@@ -206,7 +206,7 @@ def test_a_camera_that_is_unplugged_accepts_nobody_and_is_taken_back(pi):
 
 
 def test_the_console_is_a_child_in_the_sandbox_with_a_certificate_of_its_own(pi):
-    pi.run("webcam show nobody")
+    pi.run("webcam unplug")  # which leaves the CPU to the console
     enable = "sudo edgeface console enable --listen 0.0.0.0:8480 --password-stdin"
     assert "https://" in pi.run(enable, "pi", input="a long password\n")
     request = "GET / HTTP/1.0\r\nHost: localhost:8480\r\n\r\n"
@@ -222,7 +222,7 @@ def test_the_console_is_a_child_in_the_sandbox_with_a_certificate_of_its_own(pi)
     pi.run(f"kill -9 {child}")
     wait_for(answers)
     assert unit(pi, "MainPID") == door
-    pi.run("sudo edgeface console disable", "pi")
+    pi.run("sudo edgeface console disable && sudo webcam plug", "pi")
 
 
 def test_kill_9_is_followed_by_a_restart(pi):
@@ -315,6 +315,7 @@ def test_sudo_edgeface_follows_no_link_that_appears_while_it_runs(pi):
 
 
 def test_a_failed_upgrade_is_rolled_back(pi):
+    pi.run("webcam unplug")  # which leaves the CPU to the installer
     # pip takes many minutes here, so from now on it finds the dependencies already installed.
     pi.run(
         "cp -al /opt/edgeface/current/lib/*/site-packages /opt/wheels && rm -r /opt/wheels/edge*"
@@ -327,14 +328,15 @@ def test_a_failed_upgrade_is_rolled_back(pi):
     said = pi.run("sudo bad/deploy/install.sh --source /dev/video7", "pi", status=2)
     assert "old version and its settings are kept" in said
     assert pi.run(f"readlink /opt/edgeface/current && md5sum {CONFIG}") == before
-    pi.run("webcam show Ada")
+    pi.run("webcam plug && webcam show Ada")
     assert_lets_ada_in(pi)
 
 
 def test_a_first_install_under_systemd_finds_the_webcam_and_times_the_networks(pi):
-    pi.run(f"webcam show nobody && cd ~pi && {INSTALL} --purge && : >/run/heard")
+    pi.run(f"systemctl stop picture && cd ~pi && {INSTALL} --purge && : >/run/heard")
     assert "USB camera" in pi.run(f"{INSTALL} --device front-door --weights weights", "pi")
     assert "/dev/v4l/by-id/usb-vivid-video-index0" in pi.run(f"grep ^source {CONFIG}")
+    pi.run("webcam show nobody")
     health(pi, camera="ok")
     sandbox = f"nsenter -t {unit(pi, 'MainPID')} --mount setpriv --reuid edgeface"
     assert json.loads(pi.run(f"{sandbox} cat {TUNING}"))["precision"]
