@@ -28,7 +28,7 @@ def export(
     faces: Annotated[
         Path | None,
         Argument(
-            metavar="[FACES]",
+            metavar="FACES",
             help="A folder with a subfolder per person, or a backup. Default: the gallery.",
         ),
     ] = None,

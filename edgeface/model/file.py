@@ -82,6 +82,8 @@ class Model(Graph):
         if not (self.guard and probes.guarded and templates.guarded):
             return self.calibration.thresholds(rate, probes, templates)
         margins = self.guard.margins(rate, probes.guarded, templates.guarded)
+        # The two SVMs have their own scales. This makes a clear lead in one a clear lead in both.
+        margins *= max(self.calibration.clear_lead, 1e-3) / self.guard.calibration.clear_lead
         own = self.calibration.level(max(rate, self.calibration.strictest_rate))
         # Whichever model is nearer to refusing sets the margin.
         return np.maximum(own, scores - margins)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -59,7 +60,7 @@ def export(
             say(f"Adapting the shipped model to {count_people(faces):,} people.")
             draft.write_bytes(adapt(shipped, faces, options.seed))
             probes = hold_out_photos(faces.people, held_out_share, rng)
-            content = adapt(shipped, faces.subset(~probes), options.seed)
+            content = adapt(shipped, replace(faces, files=[]).subset(~probes), options.seed)
         else:
             require_people(faces, FEWEST_PEOPLE, "train and calibrate")
             held = hold_out(faces.people, held_out_share, rng)
