@@ -211,7 +211,7 @@ class Recognizer:
     def _store(
         self, people: Iterable[tuple[str, Sequence[Offer]]], checks: set[Check], replace_odd: bool
     ) -> list[Enrolment]:
-        drafts = (self._enroller.draft_for(*each).overruling_all(checks) for each in people)
+        drafts = [self._enroller.draft_for(*each).overruling_all(checks) for each in people]
         return self._enroller.store_all(drafts, replace_odd)
 
     def _enroll_all(
@@ -225,7 +225,9 @@ class Recognizer:
             except EdgefaceError as error:
                 refused.append(_none_enrolled(name, files, str(error)))
         every = (file for _, files in people.values() for file in files)
-        read = in_parallel(lambda file: offers_from(self._extractor, file, aligned), every)
+        read = in_parallel(
+            lambda file: offers_from(self._extractor, file, aligned), every, ahead=MOST_IN_A_COMMIT
+        )
         offered = (
             (name, [offer for offers in islice(read, len(files)) for offer in offers])
             for name, files in people.values()
@@ -233,7 +235,7 @@ class Recognizer:
         done = 0
         while done < len(people):
             # A commit waits for the disk, so a long run puts more and more people in each.
-            count = min(1 + done // 16, MOST_IN_A_COMMIT)
+            count = min(1 + done // 8, MOST_IN_A_COMMIT)
             yield from self._store(islice(offered, count), checks, replace_odd)
             done += count
         yield from refused

@@ -14,18 +14,24 @@ MOST_WORKERS = 8
 
 
 def in_parallel(
-    work: Callable[[Item], Result], items: Iterable[Item], workers: int | None = None
+    work: Callable[[Item], Result],
+    items: Iterable[Item],
+    workers: int | None = None,
+    ahead: int = 0,
 ) -> Iterator[Result]:
-    """Results in order, from every core. Only a few items are in memory at a time."""
+    """Results in order, from every core. A few, or `ahead` many, are made before they are asked."""
     workers = workers or min(usable_cores(), MOST_WORKERS)
     if workers == 1:
         yield from map(work, items)
         return
     pending: deque[Future[Result]] = deque()
-    with ThreadPoolExecutor(workers) as pool:
+    pool = ThreadPoolExecutor(workers)
+    try:
         for item in items:
             pending.append(pool.submit(work, item))
-            if len(pending) > 4 * workers:
+            if len(pending) > max(4 * workers, ahead):
                 yield pending.popleft().result()
         while pending:
             yield pending.popleft().result()
+    finally:
+        pool.shutdown(cancel_futures=True)

@@ -3,6 +3,7 @@ person in, and storing those that pass."""
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import product
 from typing import Literal
 
 import numpy as np
@@ -11,7 +12,7 @@ from edgeface.arrays import Floats, Indices
 from edgeface.errors import EdgefaceError
 from edgeface.gallery.faces import StoredFace
 from edgeface.gallery.people import Person, clean_name
-from edgeface.gallery.store import Addition, Gallery
+from edgeface.gallery.store import Addition, Gallery, in_batches
 from edgeface.recognizer import crops
 from edgeface.recognizer.extractor import FeatureExtractor
 from edgeface.recognizer.guidance import Check
@@ -91,12 +92,37 @@ class Enrolment:
         return all(outcome.status != "refused" for outcome in self.outcomes)
 
 
-@dataclass
-class _Others:
-    """Everyone whom a face could be mistaken for, with those who are about to be stored."""
+class _Likenesses:
+    """Whom each face of some drafts could be mistaken for. All are compared in one go."""
 
-    matcher: Matcher
-    unstored: dict[str, str] = field(default_factory=dict)  # names by id
+    def __init__(self, gallery: Gallery, matcher: Matcher, drafts: Sequence[Draft]) -> None:
+        self._gallery = gallery
+        self._taken: dict[str, str] = {}  # the name under which each offered face is to be stored
+        faces = [each for draft in drafts for each in draft.offers if isinstance(each, Candidate)]
+        self._ids = {face: f"offer {number}" for number, face in enumerate(faces)}
+        self._hits: dict[tuple[Candidate, float], list[str]] = {}
+        people = len(matcher) + len(drafts) - 1
+        if not people or not matcher.model.general:
+            return
+        if len(drafts) > 1:
+            matcher = matcher.changed({self._ids[f]: References(f.vector[None]) for f in faces})
+        for some, rate in product(in_batches(faces, 64), (DUPLICATE_RATE, LOOK_ALIKE_RATE)):
+            found = matcher.compare(np.array([face.vector for face in some]), rate / people)
+            for face, scores, hits in zip(some, found.scores, found.accepted, strict=True):
+                columns = sorted(np.flatnonzero(hits), key=scores.__getitem__, reverse=True)
+                self._hits[face, rate] = [matcher.ids[column] for column in columns]
+
+    def take(self, faces: Iterable[Candidate], name: str) -> None:
+        self._taken |= {self._ids[face]: name for face in faces}
+
+    def names(self, faces: Iterable[Candidate], rate: float, but: str | None) -> tuple[str, ...]:
+        """The others whom these faces match more than strangers do at `rate`, the nearest first."""
+        ids = [each for face in faces for each in self._hits.get((face, rate), ()) if each != but]
+        stored = [each for each in ids if not each.startswith("offer ")]
+        known = (
+            {person.id: person.name for person in self._gallery.people(stored)} if stored else {}
+        )
+        return tuple(dict.fromkeys(filter(None, (known.get(i, self._taken.get(i)) for i in ids))))
 
 
 class Enroller:
@@ -114,15 +140,15 @@ class Enroller:
 
     def review(self, draft: Draft) -> Enrolment:
         """What `store` would do."""
-        return self._review(draft, self._others())[0]
+        return self._review(draft, self._compare([draft]))[0]
 
     def store(self, draft: Draft) -> Enrolment:
         """Store the faces that pass the checks now."""
         return self.store_all([draft])[0]
 
-    def store_all(self, drafts: Iterable[Draft], replace_odd: bool = False) -> list[Enrolment]:
+    def store_all(self, drafts: Sequence[Draft], replace_odd: bool = False) -> list[Enrolment]:
         """In one transaction. Each draft is another person's, and is checked against the others."""
-        others, enrolments, additions = self._others(), [], {}
+        others, enrolments, additions = self._compare(drafts), [], {}
         for place, draft in enumerate(drafts):
             enrolment, added = self._review(draft, others)
             if replace_odd and enrolment.odd_faces:
@@ -138,20 +164,17 @@ class Enroller:
                     draft.must_be_new and not draft.person_id,
                     enrolment.replaced,
                 )
-            if added:
-                others.unstored[f"draft {place}"] = enrolment.name
-                theirs = References(np.array([each.vector for each in added]))
-                others.matcher = others.matcher.changed({f"draft {place}": theirs})
+            others.take(added, enrolment.name)
         stored = self._gallery.add(additions.values(), self._extractor.key) if additions else []
         for place, person in zip(additions, stored, strict=True):
             enrolments[place] = replace(enrolments[place], person=person)
         return enrolments
 
-    def _others(self) -> _Others:
+    def _compare(self, drafts: Sequence[Draft]) -> _Likenesses:
         self._gallery.require_editable()
-        return _Others(self._templates.catch_up())
+        return _Likenesses(self._gallery, self._templates.catch_up(), drafts)
 
-    def _review(self, draft: Draft, others: _Others) -> tuple[Enrolment, list[Candidate]]:
+    def _review(self, draft: Draft, others: _Likenesses) -> tuple[Enrolment, list[Candidate]]:
         person = self._gallery.person(draft.person_id) if draft.person_id else None
         name = person.name if person else clean_name(draft.name)
         if not person and draft.must_be_new and (other := self._gallery.by_name(name)):
@@ -170,19 +193,18 @@ class Enroller:
                 for place, offer in enumerate(draft.offers):  # the photo may be there twice
                     if isinstance(offer, Candidate) and offer.face.digest == digest:
                         outcomes[place] = _refused(offer, detail, Check.MISMATCH)
-        vectors = [*known.values(), *(each.vector for each in fresh.values())]
         enrolment = Enrolment(
             name,
             person,
             tuple(outcomes),
-            self._resembling(others, vectors, LOOK_ALIKE_RATE, draft.person_id) if fresh else (),
+            others.names(fresh.values(), LOOK_ALIKE_RATE, draft.person_id),
             tuple(map(self._odd_face, odd)),
-            replaced if vectors else (),  # a replacement never leaves a person without a face
+            replaced if known or fresh else (),  # never a person's last face
         )
         return enrolment, [*fresh.values()]
 
     def _one_by_one(
-        self, draft: Draft, others: _Others, replaced: int
+        self, draft: Draft, others: _Likenesses, replaced: int
     ) -> tuple[list[Outcome], dict[int, Candidate]]:
         """Each offer's outcome by the checks that need no other offer, and those that passed."""
         digests = self._gallery.digests(draft.person_id) if draft.person_id else set()
@@ -205,14 +227,14 @@ class Enroller:
             outcomes.append(outcome)
         return outcomes, fresh
 
-    def _refusal(self, offer: Candidate, draft: Draft, others: _Others) -> Outcome | None:
+    def _refusal(self, offer: Candidate, draft: Draft, others: _Likenesses) -> Outcome | None:
         allowed = draft.allowed(offer)
         if offer.contested and Check.MULTIPLE_FACES not in allowed:
             return _refused(offer, offer.advice, Check.MULTIPLE_FACES)
         if offer.flaw and Check.QUALITY not in allowed:
             return _refused(offer, offer.flaw.detail, Check.QUALITY)
         if Check.DUPLICATE not in allowed:
-            for other in self._resembling(others, [offer.vector], DUPLICATE_RATE, draft.person_id):
+            for other in others.names([offer], DUPLICATE_RATE, draft.person_id):
                 detail = f"this face is already enrolled as {other!r}"
                 return _refused(offer, detail, Check.DUPLICATE)
         return None
@@ -236,17 +258,6 @@ class Enroller:
             elif group not in old and known:
                 strays[index] = "it matches the other new photos, but not what is enrolled"
         return strays, odd
-
-    def _resembling(
-        self, others: _Others, vectors: Sequence[Floats], rate: float, but: str | None
-    ) -> tuple[str, ...]:
-        """The names of others whom these faces match more than strangers do at `rate`."""
-        if not self._extractor.model.general:
-            return ()
-        ids = others.matcher.duplicates(np.array(vectors), rate, but)
-        stored = self._gallery.people(ids) if ids else ()
-        names = others.unstored | {person.id: person.name for person in stored}
-        return tuple(dict.fromkeys(names[each] for each in ids if each in names))
 
     def _odd_face(self, face_id: str) -> OddFace:
         try:

@@ -91,6 +91,15 @@ def test_a_folder_is_checked_against_itself_and_survives_bad_entries(recognizer,
     ]
 
 
+def test_people_who_are_stored_together_are_checked_against_each_other(engine, people):
+    photos = {"Ada": [*people[0][:2], people[1][0]], "Eve": people[0][2:3], "Bo": people[1][1:3]}
+    drafts = [Draft(offers_from_photos(engine.extractor, photos[n]), name=n) for n in photos]
+    ada, eve, bo = engine.enroller.store_all(drafts)
+    assert (statuses(ada), ada.look_alikes) == (["added", "added", "mismatch"], ())
+    assert (statuses(eve), "'Ada'" in eve.outcomes[0].detail) == (["duplicate"], True)
+    assert (statuses(bo), bo.look_alikes) == (["added", "added"], ())
+
+
 def test_a_video_gives_a_few_varied_frames_once(recognizer, people, tmp_path):
     shots = [(framed(), 1), *((framed(photo), 0.6) for photo in people[0][:5])]
     video = write_video(tmp_path / "ada.avi", shots)
