@@ -23,12 +23,11 @@ from edgeface.mqtt.options import MqttOptions
 from edgeface.site import membership
 from edgeface.site.service import SiteService
 from edgeface.site.status import Snapshot, confirmation, save_snapshot
-from tests.brokers import Broker, Cable
 
 KEY = "benchmark"
 FACES, VECTOR_BYTES = 3, 512
 IDLE_S = 6
-PATIENCE_S = 300
+PATIENCE_S = 600
 
 processes = multiprocessing.get_context("forkserver")
 processes.set_forkserver_preload(
@@ -64,6 +63,8 @@ def until(condition):
 
 
 def measure(folder, people, followers, changes):
+    from tests.brokers import Broker, Cable  # here, as each door imports this file afresh
+
     gallery = Gallery(folder / "source")
     fill(gallery, people)
     site = membership.create(gallery, "benchmark", "source")
@@ -136,7 +137,7 @@ def measure(folder, people, followers, changes):
 
 
 def main():
-    from benchmarks.tables import print_markdown  # here, as the doors have no use for SciPy
+    from benchmarks.tables import print_markdown
 
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--people", type=int, nargs="+", default=[100, 10_000])
