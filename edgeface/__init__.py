@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from edgeface.recognizer.api import Recognizer
     from edgeface.settings import Settings, load_settings
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = ["EdgefaceError", "Recognizer", "Settings", "is_signed", "load_settings"]
 
 _HOMES = {
