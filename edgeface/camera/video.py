@@ -36,7 +36,10 @@ av.logging.set_level(av.logging.DEBUG + 8)  # 'trace', which has a camera's RTSP
 av.logging.set_skip_repeated(False)
 _LOST_PACKETS = re.compile(r"RTP: missed|bad cseq|Continuity check failed|Packet corrupt")
 _LOST_FRAMES = re.compile(r"Frame num gap|Could not find ref")
-_LOST_DATA = re.compile(r"CABAC_MAX_BIN|outside the valid range")
+# Not every complaint is a loss: many cameras send malformed notes beside whole pictures.
+_LOST_DATA = re.compile(
+    r"CABAC_MAX_BIN|outside the valid range|slice_header error|undecodable NALU: [12]?\d\b"
+)
 # The H.265 decoder reads past the end of a slice that was cut short. These bytes make it object.
 _TRIPWIRE = b"\xff" * 2048
 _NAL_START = b"\0\0\1"
@@ -49,7 +52,7 @@ Stamped = Iterator[tuple[float | None, Shot | Dropped]]  # with the stream's sta
 def live_feed(container: InputContainer, options: CameraOptions) -> Feed:
     """Ends when the stream does, or fails."""
     clock = StreamClock()
-    for stamp, shot in _shots(container, options):
+    for stamp, shot in _shots(container, options, is_live=True):
         if isinstance(shot, Dropped):
             yield shot
         elif (captured := clock.captured(stamp or 0, time.monotonic())) is None:
@@ -81,7 +84,7 @@ def file_shots(path: Path, options: CameraOptions) -> Stamped:
     except av.FFmpegError:
         raise CameraError(f"{path} cannot be read as a video.") from None
     with container:
-        yield from _shots(container, options)
+        yield from _shots(container, options, is_live=False)
 
 
 def uncompressed_feed(device: str, layout: str, size: Size) -> Feed:
@@ -99,13 +102,13 @@ def uncompressed_feed(device: str, layout: str, size: Size) -> Feed:
                 yield Shot(captured, partial(_converted, picture), bytes(packet))
 
 
-def _shots(container: InputContainer, options: CameraOptions) -> Stamped:
+def _shots(container: InputContainer, options: CameraOptions, is_live: bool) -> Stamped:
     if not container.streams.video:
         raise CameraError("The stream has no video that edgeface can read. Choose H.264 or MJPEG.")
     stream = container.streams.video[0]
     if stream.codec_context is None:
         raise CameraError("The stream's codec is one that edgeface lacks. Choose H.264 or MJPEG.")
-    decoder, suspects = _Decoder(stream.codec_context), 0
+    decoder, suspects = _Decoder(stream.codec_context, is_live), 0
     packets = container.demux(stream)
     while True:
         packet = None
@@ -130,8 +133,9 @@ def _shots(container: InputContainer, options: CameraOptions) -> Stamped:
 
 
 class _Decoder:
-    def __init__(self, codec: Any) -> None:
-        self._codec = _strict(codec)
+    def __init__(self, codec: Any, is_live: bool) -> None:
+        self._is_live = is_live  # a file's frames may last as long as they like
+        self._codec = _on_one_thread(codec)
         self._rotation = 0  # as a phone notes it in a file
         self._waiting: Dropped | None = Dropped.BEFORE_KEY_FRAME
         self._stamps: deque[float] = deque(maxlen=3)
@@ -142,18 +146,19 @@ class _Decoder:
         if self._waiting is None:
             self._codec.flush_buffers()
             if self._codec.name == "h264":  # even flushed, it spoils the next key frame
-                used, self._codec = self._codec, _strict(av.CodecContext.create("h264", "r"))
+                used, self._codec = self._codec, _on_one_thread(av.CodecContext.create("h264", "r"))
                 self._codec.extradata = used.extradata
         self._waiting = Dropped.DAMAGED
         return self._waiting
 
     def decode(self, packet: Packet) -> list[VideoFrame] | list[Dropped]:
-        if self._leaps(packet) and not packet.is_keyframe:
+        if self._is_live and self._leaps(packet) and not packet.is_keyframe:
             return [self.lose()]
         if self._waiting and not packet.is_keyframe:
             return [self._waiting] if packet.size else []
         joins, self._waiting = self._waiting, None
-        if self._codec.name == "hevc":
+        # A file whose settings begin with 1 gives each slice's length, which shows a cut.
+        if self._codec.name == "hevc" and (self._codec.extradata or b"")[:1] != b"\1":
             packet, slices = _with_tripwires(packet)
             if self._lacks_slices(slices):
                 return [self.lose()]
@@ -180,9 +185,8 @@ class _Decoder:
             self._stamps.append(float(packet.dts * packet.time_base))
             if len(self._stamps) == self._stamps.maxlen:
                 first, second, third = self._stamps
-                return (
-                    third - second > max(LEAP_S, LEAP_FRAMES * (second - first)) and second > first
-                )
+                usual, last = second - first, third - second
+                return usual > 0 and last > max(LEAP_S, LEAP_FRAMES * usual)
         return False
 
     def _lacks_slices(self, slices: int) -> bool:
@@ -194,18 +198,14 @@ class _Decoder:
         return False
 
 
-def _strict(codec: Any) -> Any:
+def _on_one_thread(codec: Any) -> Any:
     codec.thread_count = 1  # each further thread holds one more frame back
-    codec.options = {"err_detect": "crccheck+bitstream+buffer+explode"}
     return codec
 
 
 def _with_tripwires(packet: Packet) -> tuple[Packet, int]:
-    """Also the number of slices. A file that gives each slice's length is left as it is."""
-    data = bytes(packet)
-    if not data.startswith((_NAL_START, b"\0" + _NAL_START)):
-        return packet, 0
-    units = [unit.rstrip(b"\0") for unit in data.split(_NAL_START)]
+    """Also the number of slices."""
+    units = [unit.rstrip(b"\0") for unit in bytes(packet).split(_NAL_START)]
     is_slice = [bool(unit) and unit[0] >> 1 < 32 for unit in units]
     wired: Packet = av.Packet(
         _NAL_START.join(u + _TRIPWIRE * s for u, s in zip(units, is_slice, strict=True))

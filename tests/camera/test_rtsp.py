@@ -3,6 +3,7 @@
 import random
 import re
 import signal
+import subprocess
 import time
 from pathlib import Path
 
@@ -198,3 +199,27 @@ def test_a_url_without_a_host_and_port_is_refused_at_once(start_camera, url):
     with pytest.raises(EdgefaceError, match="no valid host") as error:
         start_camera(url)
     assert "hunter2" not in str(error.value)
+
+
+@pytest.mark.parametrize(
+    ("codec", "note"), [("h264", b"\x06\x05\xff\xff\x10cut"), ("h265", b"\x4e\x01\x05\xff\x10cut")]
+)
+def test_a_cameras_malformed_notes_cost_no_frame(ffmpeg, tmp_path, codec, note):
+    video = encode(tmp_path / f"moving.{codec}", codec)
+    with av.open(str(video)) as container:
+        packets = [bytes(packet) for packet in container.demux() if packet.size]
+    video.write_bytes(b"".join(b"\0\0\0\1" + note + packet for packet in packets))
+    assert [type(shot) for _, shot in file_shots(video, CameraOptions())] == [Shot] * 40
+
+
+def test_a_whole_file_loses_no_frame_to_its_pauses_or_its_lengths(ffmpeg, tmp_path):
+    """In an MP4, a slice of 256 to 511 bytes begins as if it had a start code."""
+    video = tmp_path / "paused.mp4"
+    subprocess.run(
+        "ffmpeg -v error -f lavfi -i testsrc2=s=160x120:r=20:d=2,setpts=PTS+gte(N\\,15)/TB "
+        f"-fps_mode passthrough -c:v libx265 -x265-params log-level=none:bframes=0 {video}".split(),
+        check=True,
+    )
+    with av.open(str(video)) as container:
+        assert any(256 < packet.size < 512 for packet in container.demux())
+    assert [type(shot) for _, shot in file_shots(video, CameraOptions())] == [Shot] * 40
