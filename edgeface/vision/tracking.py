@@ -67,8 +67,10 @@ class MotionGate:
         if self._cells is None:
             self._cells = cells
             return np.ones(cells.shape, bool)
-        change = cells - self._cells
-        changed = np.abs(change - change.mean()) >= CHANGE
+        # A change of light over the whole scene may add to every cell, or multiply it.
+        before, now = float(self._cells.mean()), float(cells.mean())
+        expected = self._cells + (now - before), self._cells * (now / max(before, 1))
+        changed: Floats = np.minimum(*(np.abs(cells - each) for each in expected)) >= CHANGE
         if changed.any():
             self._cells = cells
         return changed

@@ -28,7 +28,7 @@ def room(rng, light=1.0):
 
 def test_noise_and_drifting_light_are_no_change():
     gate, rng = MotionGate(), np.random.default_rng(0)
-    assert [n for n in range(40) if gate.changes(room(rng, 1 + n / 300)).any()] == [0]
+    assert [n for n in range(40) if gate.changes(room(rng, 1 + n / 80)).any()] == [0]
 
 
 def test_something_of_a_faces_size_is_a_change_just_there():
