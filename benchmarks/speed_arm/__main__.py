@@ -26,7 +26,7 @@ from edgeface.vision.spaces import face_space
 ROOT = Path(__file__).parents[2]
 WORK = ROOT / ".cache" / "speed-arm"
 WIDTH, HEIGHT = 1280, 720
-VISITORS = 5
+VISITORS = 3
 # `prepare` times both forms on the device. Until then it is int8.
 BOARDS = {"Pi 4": ("cortex-a72", ("int8", "float32")), "Pi 5": ("cortex-a76", ("int8",))}
 ROWS = {

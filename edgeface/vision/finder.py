@@ -2,8 +2,8 @@
 
 import cmath
 import math
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from typing import Protocol
 
 import cv2
@@ -98,15 +98,27 @@ def find_upright(detector: Detector, image: Image, every: bool = False) -> Uprig
     """The same, after the quarter turns that bring the most prominent face upright."""
     faces = _search(detector, image, every)
     confidence, tilt = (faces[0].confidence, faces[0].tilt) if faces else (0.0, 0.0)
-    for quarters in (1, 3) if confidence < SURE else ():
-        for face in _search(detector, _turned(image, quarters), searches=SEARCHES[:3])[:1]:
-            if face.confidence > max(confidence + CLEARLY_BETTER, CERTAIN_TURNED):
-                confidence, tilt = face.confidence, face.tilt - quarters * math.pi / 2
-    if abs(math.remainder(tilt, math.tau)) < ON_ITS_SIDE:
+    for face in _on_their_sides(detector, image, faces) if confidence < SURE else ():
+        if face.confidence > max(confidence + CLEARLY_BETTER, CERTAIN_TURNED):
+            confidence, tilt = face.confidence, face.tilt
+    if abs(tilt) < ON_ITS_SIDE:
         return Upright(image, [face for face in faces if not face.upside_down], 0)
     quarters = round(-tilt / (math.pi / 2)) % 4
     turned = _turned(image, quarters)
     return Upright(turned, find_faces(detector, turned, every), quarters)
+
+
+def _on_their_sides(detector: Detector, image: Image, found: list[Face]) -> Iterator[Face]:
+    """The first face as it is seen from either side, or any face if that one is doubtful."""
+    height, width = image.shape[:2]
+    for quarters, turn, shift in (1, 1j, height - 1), (3, -1j, (width - 1) * 1j):
+        if not found or found[0].confidence < CERTAIN_TURNED:
+            seen = _search(detector, _turned(image, quarters), searches=SEARCHES[:3])
+            yield from map(Placement(turn, shift).undo_face, seen[:1])
+        elif detector.turns:
+            spin, centre = turn * cmath.rect(1, found[0].tilt), complex(*found[0].centre)
+            rough = Placement(spin, centre - spin * centre).undo_face(found[0])
+            yield from confirmed(detector, image, [replace(rough, confidence=0)], followed=True)
 
 
 def _turned(image: Image, quarters: int) -> Image:
