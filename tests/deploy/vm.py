@@ -124,7 +124,7 @@ class Guest:
         """The script's status, and everything that it printed."""
         become = ["setpriv", "--reuid", user, "--regid", user, "--init-groups", "env"]
         variables = [f"{name}={value}" for name, value in INSIDE.items()]
-        command = [*become, *variables, "bash", "-c", f"cd ~{user} && {script}"]
+        command = [*become, *variables, "bash", "-c", f"cd ~{user}; HOME=$PWD; {script}"]
         print(json.dumps([command, input]), file=self._qemu.stdin, flush=True)
         return self._answer(1500)
 
