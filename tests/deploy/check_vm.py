@@ -35,7 +35,7 @@ VIRTUAL_CAMERA = """%YAML 1.1
 ---
 Virtual0:
   supported_formats:
-  - {width: 1280, height: 960, frame_rates: [15]}
+  - {width: 1280, height: 720, frame_rates: [15]}
   frames: {path: /srv/pictures/Ada.jpg}
   model: imx219
 """
@@ -45,9 +45,9 @@ def add_pictures(system, people):
     """Photos to enrol from, and others as a webcam's raw frames, with a sensor's noise."""
     rng = np.random.default_rng(0)
     (pictures := system.path("/srv/pictures")).mkdir()
+    cv2.imwrite(str(pictures / "Ada.jpg"), framed(people["Ada"][3], size=(1280, 720)))
     scenes = {name: framed(photos[3]) for name, photos in people.items()} | {"nobody": framed()}
     for name, scene in scenes.items():
-        cv2.imwrite(str(pictures / f"{name}.jpg"), scene)
         with (pictures / f"{name}.raw").open("wb") as file:
             for _ in range(7):
                 file.write(cv2.add(scene, rng.integers(0, 4, scene.shape, np.uint8)).tobytes())
@@ -248,6 +248,7 @@ def test_the_readmes_usb_command_publishes_an_accept(pi):
     (command,) = re.findall(
         r"^edgeface run --source /dev/video0.*", (PROJECT / "README.md").read_text(), re.MULTILINE
     )
+    pi.run(f"systemctl stop {UNIT}")
     password = pi.run("cat /etc/edgeface/front-door.password").strip()
     variables = (
         "PATH=/opt/edgeface/current/bin:$PATH EDGEFACE_WEIGHTS_DIR=$PWD/weights "
@@ -301,17 +302,13 @@ def test_a_power_cut_in_mid_enrolment_loses_nobody_and_leaves_no_half(pi):
 
 
 def test_sudo_edgeface_follows_no_link_that_appears_while_it_runs(pi):
-    """A backup may write anywhere. This one waits for its config while the link is made."""
-    pi.run("cp -a /var/lib/edgeface/gallery.db roots.db && chown root: roots.db && mkfifo slow")
-    swap = (
-        "exec 3>slow; mv /var/lib/edgeface/gallery.db own.db; "
-        f"ln -s /root/roots.db /var/lib/edgeface/gallery.db; cat {CONFIG} >&3"
-    )
-    pi.run(f"systemctl stop {UNIT}; ({swap}) &")
-    status, said = pi.attempt("edgeface gallery backup copy.db --config slow")
-    pi.run(f"mv own.db /var/lib/edgeface/gallery.db && systemctl start {UNIT}")
-    assert status == 2, said
-    pi.run("test ! -e copy.db && edgeface gallery backup copy.db")
+    """The command waits for its config while the link is made."""
+    key, secret = "/var/lib/edgeface/signing.key", "5" * 64
+    pi.run(f"echo {secret} >roots.key && chmod 600 roots.key && rm -f slow && mkfifo slow")
+    pi.run(f"(exec 3>slow; mv {key} own.key; ln -s /root/roots.key {key}; cat {CONFIG} >&3) &")
+    _, said = pi.attempt("edgeface key --config slow")
+    pi.run(f"mv own.key {key}")
+    assert secret not in said
 
 
 def test_a_failed_upgrade_is_rolled_back(pi):

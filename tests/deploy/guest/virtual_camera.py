@@ -20,8 +20,6 @@ from picamera2.allocators import dmaallocator  # noqa: E402
 from picamera2.picamera2 import Picamera2  # noqa: E402
 from picamera2.request import CompletedRequest  # noqa: E402
 
-SENSOR = {"format": "SRGGB10", "size": (1280, 960)}
-
 
 def two_planes(planes):
     (luma,), chroma = planes, libcamera.FrameBuffer.Plane()
@@ -39,11 +37,6 @@ def make_array(request, name):
     return image if name == "main" else cv2.cvtColor(image, cv2.COLOR_BGR2YUV_I420)
 
 
-def raw_modes(camera):
-    camera.camera_properties_["ColorFilterArrangement"] = 0
-    return [SENSOR]
-
-
 def process_requests(camera, display, unpaced=Picamera2.process_requests):
     time.sleep(0.5)
     unpaced(camera, display)
@@ -53,5 +46,4 @@ two_planes.Plane = libcamera.FrameBuffer.Plane
 dmaallocator.libcamera = SimpleNamespace(FrameBuffer=two_planes)
 CompletedRequest.make_array = make_array
 Picamera2.process_requests = process_requests
-Picamera2._get_raw_modes = raw_modes
-Picamera2.sensor_modes = [SENSOR | {"bit_depth": 10, "fps": 30, "crop_limits": (0, 0, 1280, 960)}]
+Picamera2._get_raw_modes = lambda _: [{"format": "NV12", "size": (1280, 720)}]
