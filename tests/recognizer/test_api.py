@@ -111,6 +111,13 @@ def test_an_unsupported_rate_gives_scores_but_no_accept(household, people):
     assert "1e-12 was asked for" in strict.problems()[0]
 
 
+def test_the_gallery_is_changed_as_the_docs_say(household):
+    changed = household.gallery.update("Ada", name="Ada K", badges=["7"], hours="tue 09:00-13:00")
+    assert (changed.badges, bool(changed.access.hours)) == (("7",), True)
+    assert household.gallery.remove("Bo").name == "Bo"
+    assert [(each.name, each.faces) for each in household.gallery.roster()] == [("Ada K", 3)]
+
+
 def test_someone_with_doors_is_accepted_only_at_those(household, people):
     household.gallery.update("Ada", doors="back")
     assert household.verify("Ada", people[0][4]).reason == "not_allowed"
