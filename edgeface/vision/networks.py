@@ -6,7 +6,6 @@ import os
 import zlib
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Literal
 
 import onnxruntime
 from pydantic import Field, ValidationError
@@ -15,7 +14,7 @@ from edgeface.arrays import Floats
 from edgeface.files import replacing
 from edgeface.options import Options
 from edgeface.vision.face import Image
-from edgeface.vision.options import VisionOptions
+from edgeface.vision.options import Precision, VisionOptions
 from edgeface.vision.weights import SFACE, YUNET, Weights, cache_folder, obtain
 
 REVISION = 7  # raise it whenever a face's vector changes: stored vectors are keyed by it
@@ -32,7 +31,7 @@ log = logging.getLogger(__name__)
 class Tuning(Options):
     """How the face network runs fastest here. The defaults stand until `prepare` has timed it."""
 
-    precision: Literal["float32", "int8"] = "int8"
+    precision: Precision = "int8"
     threads: int = Field(default=MOST_THREADS, ge=1, le=MOST_THREADS)
 
 

@@ -8,6 +8,7 @@ from pydantic import Field
 from edgeface.options import Options
 
 FaceSpaceName = Literal["sface", "pixels"]
+Precision = Literal["float32", "int8"]
 DetectorName = Literal["yunet", "cascade"]
 
 

@@ -15,7 +15,7 @@ from edgeface.vision.networks import (
     usable_cores,
     write_prepared,
 )
-from edgeface.vision.options import VisionOptions
+from edgeface.vision.options import Precision, VisionOptions
 from edgeface.vision.spaces import FaceSpace
 
 ROUNDS = 12
@@ -33,7 +33,8 @@ class Timing:
 
 def time_network(space: FaceSpace, options: VisionOptions) -> list[Timing]:
     """Each choice that the settings leave open, from the most frugal on."""
-    forms = ("int8", "float32") if options.precision == "auto" else (options.precision,)
+    forms: list[Precision] = ["int8", "float32"]
+    forms = [form for form in forms if options.precision in ("auto", form)]
     counts = sorted({min(count, usable_cores()) for count in (1, 2, MOST_THREADS)})
     choices = [Tuning(precision=form, threads=count) for form in forms for count in counts]
     embedders = [space.open(Networks(options.model_copy(update=dict(each)))) for each in choices]
