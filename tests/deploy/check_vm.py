@@ -330,7 +330,7 @@ def test_a_failed_upgrade_is_rolled_back(pi):
 
 
 def test_a_first_install_under_systemd_finds_the_webcam_and_times_the_networks(pi):
-    pi.run(f"systemctl stop picture && cd ~pi && {INSTALL} --purge && : >/run/heard")
+    pi.run(f"webcam unplug && webcam plug && cd ~pi && {INSTALL} --purge && : >/run/heard")
     assert "USB camera" in pi.run(f"{INSTALL} --device front-door --weights weights", "pi")
     assert "/dev/v4l/by-id/usb-vivid-video-index0" in pi.run(f"grep ^source {CONFIG}")
     pi.run("webcam show nobody")
