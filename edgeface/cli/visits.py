@@ -13,7 +13,7 @@ from edgeface.recognizer.guidance import Check
 from edgeface.tables import print_table
 
 if TYPE_CHECKING:
-    from edgeface.gallery.visits import Visit, VisitLog
+    from edgeface.gallery.visits import StoredVisit, VisitLog
     from edgeface.settings import Settings
 
 app = typer.Typer(no_args_is_help=True, help="See who came, and enrol a face from a visit.")
@@ -96,7 +96,9 @@ def delete(visit: VisitId, state_dir: StateDir = None, config: Config = None) ->
     print(f"Visit {visit} is erased.")
 
 
-def _grouped(settings: "Settings", log: "VisitLog", visits: list["Visit"]) -> list[list["Visit"]]:
+def _grouped(
+    settings: "Settings", log: "VisitLog", visits: list["StoredVisit"]
+) -> list[list["StoredVisit"]]:
     if sum(each.outcome == "stranger" and each.has_picture for each in visits) < 2:
         return [[each] for each in visits]  # and no model need be loaded
     from edgeface.model.file import Model
@@ -107,7 +109,7 @@ def _grouped(settings: "Settings", log: "VisitLog", visits: list["Visit"]) -> li
     return group_visits(log, FeatureExtractor(Model(settings.model), Networks(settings)), visits)
 
 
-def _cells(visit: "Visit", entry: dict[str, Any], number: int, of: int) -> list[str]:
+def _cells(visit: "StoredVisit", entry: dict[str, Any], number: int, of: int) -> list[str]:
     from edgeface.decision.access import local_time
 
     who = entry["person"] or visit.outcome

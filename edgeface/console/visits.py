@@ -10,7 +10,7 @@ from edgeface.console.page import Body, Page, Refusal, in_worker
 from edgeface.decision.records import Reason
 from edgeface.gallery.log import LogFilter
 from edgeface.gallery.people import Person
-from edgeface.gallery.visits import Visit
+from edgeface.gallery.visits import StoredVisit
 from edgeface.recognizer.crops import thumbnail
 from edgeface.recognizer.visits import group_visits, offer_from_visit
 
@@ -19,7 +19,7 @@ PICTURE_DAYS = (0, 1, 7, 30)
 
 
 @lru_cache(4)  # an open page asks again every second
-def _grouped(backend: Backend, visits: tuple[Visit, ...]) -> list[list[Visit]]:
+def _grouped(backend: Backend, visits: tuple[StoredVisit, ...]) -> list[list[StoredVisit]]:
     if sum(visit.has_picture and not visit.person_id for visit in visits) < 2:
         return [[visit] for visit in visits]  # without loading the networks
     return group_visits(backend.visits, backend.engine.extractor, visits)

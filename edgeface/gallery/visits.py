@@ -31,7 +31,7 @@ class NoVisitError(EdgefaceError):
 
 
 @dataclass(frozen=True)
-class Visit:
+class StoredVisit:
     id: str
     device: str | None
     time: datetime
@@ -118,7 +118,7 @@ class VisitLog:
         before: str | None = None,
         person_id: str | None = None,
         outcome: str | None = None,
-    ) -> list[Visit]:
+    ) -> list[StoredVisit]:
         """Newest first, starting after the visit with the id `before`."""
         tests = {
             "position < (SELECT position FROM visits WHERE id = ?)": before,
@@ -127,7 +127,7 @@ class VisitLog:
         }
         return self._visits({t: value for t, value in tests.items() if value is not None}, limit)
 
-    def get(self, visit_id: str) -> Visit:
+    def get(self, visit_id: str) -> StoredVisit:
         for visit in self._visits({"id = ?": visit_id}, 1):
             return visit
         raise NoVisitError(
@@ -195,7 +195,7 @@ class VisitLog:
             [self._options.visit_pictures_max_mb * 10**6],
         )
 
-    def _visits(self, tests: dict[str, str], limit: int | None) -> list[Visit]:
+    def _visits(self, tests: dict[str, str], limit: int | None) -> list[StoredVisit]:
         rows = self._query(
             "SELECT id, device, time, outcome, person_id, liveness, reason, "
             "time >= ? AND position IN (SELECT position FROM pictures) "
@@ -204,7 +204,9 @@ class VisitLog:
             *(value.encode(errors="replace").decode() for value in tests.values()),
         )
         return [
-            Visit(i, door, datetime.fromisoformat(time), outcome, who, live, reason, bool(picture))
+            StoredVisit(
+                i, door, datetime.fromisoformat(time), outcome, who, live, reason, bool(picture)
+            )
             for i, door, time, outcome, who, live, reason, picture in rows
         ]
 

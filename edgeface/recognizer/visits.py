@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from edgeface.errors import EdgefaceError
-from edgeface.gallery.visits import Visit, VisitLog
+from edgeface.gallery.visits import StoredVisit, VisitLog
 from edgeface.recognizer.extractor import FeatureExtractor
 from edgeface.recognizer.matcher import Matcher, References
 from edgeface.recognizer.offers import Offer, Unusable, candidate
@@ -14,13 +14,13 @@ GROUPING_RATE = 1e-2  # of a new stranger's visit joining any other stranger's g
 
 
 def group_visits(
-    log: VisitLog, extractor: FeatureExtractor, visits: Sequence[Visit]
-) -> list[list[Visit]]:
+    log: VisitLog, extractor: FeatureExtractor, visits: Sequence[StoredVisit]
+) -> list[list[StoredVisit]]:
     """The visits in their order, but each stranger's together. All others stand alone."""
     strangers = [each.id for each in visits if each.outcome == "stranger"]
     stored = log.vectors(extractor.key, strangers) if extractor.model.general else {}
     vectors = dict(zip(stored, extractor.decode([*stored.values()]), strict=True))
-    groups: dict[str, list[Visit]] = {}
+    groups: dict[str, list[StoredVisit]] = {}
     seen = Matcher(extractor.model)
     for visit in visits:
         first = visit.id
