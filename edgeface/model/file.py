@@ -6,7 +6,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cache, cached_property
 from pathlib import Path
-from typing import Literal, cast
 
 import numpy as np
 
@@ -36,8 +35,8 @@ class Model(Graph):
         version = self._check(content)
         try:
             self.id = self.metadata["checksum"][:12]
-            self.face_space = cast(Literal["sface", "pixels"], self.metadata["face_space"])
-            self.detector = cast(Literal["yunet", "cascade"], self.metadata["detector"])
+            self.face_space: str = self.metadata["face_space"]
+            self.detector: str = self.metadata["detector"]
             self.weights: dict[str, str] = json.loads(self.metadata["weights"])
             self.calibration = Calibration.from_json(self.metadata["calibration"], version)
         except (KeyError, TypeError, ValueError) as error:
