@@ -18,7 +18,7 @@ class Attempt:
         self.started = started
         self.share = share
         self.looks: list[Evidence] = []
-        self.best: Analysis | None = None  # of the looks that are live and match
+        self.best: Analysis | None = None  # of the live matches that had no handicap
         self._mode: Mode = mode
         self._resume = started
         self._looked: float | None = None
@@ -35,7 +35,8 @@ class Attempt:
         if not analysis or not analysis.evidence:
             return None
         better = not self.best or analysis.quality > self.best.quality
-        if better and judge(self._mode, [analysis.evidence]).reason is Reason.MATCH:
+        matches = judge(self._mode, [analysis.evidence]).reason is Reason.MATCH
+        if better and matches and not analysis.evidence.handicap:
             self.best = analysis
         return self.weigh(analysis.evidence, visit.seen)
 

@@ -274,6 +274,7 @@ def test_a_claim_waits_while_the_gallery_catches_up(door):
         ({}, [ADA, ADA], True),
         ({"learn_at_door": False}, [ADA, ADA], False),
         ({}, [look(ada=2, live=None)] * 2, False),
+        ({}, [look(ada=2, handicap=Reason.BLURRED)] * 2, False),
         ({}, [STRANGER] * 3, False),
     ],
 )
