@@ -33,11 +33,12 @@ def test_children_are_not_taken_for_each_other(data_dir, weights_dir):
 
 
 def test_a_model_adapted_to_harsh_light_refuses_far_fewer(data_dir, weights_dir):
-    known, unseen, others = site_of(photos_of("yale-b"), 0)
-    models = Model(), adapted(Model(), known)
-    old, new = (
-        rate(Trial(model, known, unseen, 3, seed).members_refused() for seed in range(5))
-        for model in models
-    )
-    assert new <= 0.6 * old
-    assert rate(Trial(models[1], known, others, n).false_claims() for n in (1, 3, 8)) <= VERIFY
+    old, new, false_claims = [], [], []
+    for seed in range(5):  # one draw has too few comparisons to show the rate
+        known, unseen, others = site_of(photos_of("yale-b"), seed)
+        model = adapted(Model(), known)
+        old.append(Trial(Model(), known, unseen, 3).members_refused())
+        new.append(Trial(model, known, unseen, 3).members_refused())
+        false_claims += [Trial(model, known, others, n).false_claims() for n in (1, 3, 8)]
+    assert rate(new) <= 0.6 * rate(old)
+    assert rate(false_claims) <= VERIFY
