@@ -173,5 +173,5 @@ def test_a_video_is_read_whatever_its_name(tmp_path, monkeypatch, name):
 
 
 def test_a_video_beyond_4k_is_refused(tmp_path):
-    with pytest.raises(EdgefaceError, match="4800x2400"):
+    with pytest.raises(EdgefaceError, match="4K or less"):
         next(video_frames(write_video(tmp_path / "a.avi", (4800, 2400))))
