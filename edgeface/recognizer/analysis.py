@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import cv2
 
 from edgeface.arrays import Floats
-from edgeface.decision.records import Analysis, Observation, LookRequest, Scene
+from edgeface.decision.records import Analysis, LookRequest, Observation, Scene
 from edgeface.recognizer.crops import cut_out
 from edgeface.recognizer.extractor import FeatureExtractor
 from edgeface.recognizer.matcher import Matcher, Rates, same_face

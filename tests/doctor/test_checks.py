@@ -2,12 +2,12 @@ import json
 from contextlib import closing
 
 import pytest
-from edgeface.recognizer.engine import open_engine
 
 from edgeface.demo.orl import orl_people
 from edgeface.doctor.checks import check_installation, check_running
 from edgeface.doctor.speed import precision_advice
 from edgeface.recognizer.api import Recognizer
+from edgeface.recognizer.engine import open_engine
 from edgeface.settings import load_settings
 from edgeface.vision.weights import SFACE
 from tests.brokers import Broker, needs_mosquitto
