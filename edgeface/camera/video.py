@@ -22,7 +22,16 @@ import numpy as np
 from av.container import InputContainer
 from av.video.frame import PictureType, VideoFrame
 
-from edgeface.camera.frame import CameraError, Dropped, Feed, Frame, Shot, Size, reduction
+from edgeface.camera.frame import (
+    MAX_PIXELS,
+    CameraError,
+    Dropped,
+    Feed,
+    Frame,
+    Shot,
+    Size,
+    reduction,
+)
 from edgeface.camera.jpeg import jpeg_shot
 from edgeface.camera.options import CameraOptions
 from edgeface.camera.timing import StreamClock, dated
@@ -80,7 +89,7 @@ def http_feed(body: Any, options: CameraOptions) -> Feed:
 def file_shots(path: Path, options: CameraOptions) -> Stamped:
     try:
         with av.logging.Capture():  # an absolute path cannot be taken for a URL
-            container = av.open(str(path.absolute()))
+            container = av.open(str(path.absolute()), options={"max_pixels": str(MAX_PIXELS)})
     except av.FFmpegError:
         raise CameraError(f"{path} cannot be read as a video.") from None
     with container:
@@ -108,6 +117,8 @@ def _shots(container: InputContainer, options: CameraOptions, is_live: bool) -> 
     stream = container.streams.video[0]
     if stream.codec_context is None:
         raise CameraError("The stream's codec is one that edgeface lacks. Choose H.264 or MJPEG.")
+    if stream.codec_context.width:  # refused before it is decoded, where the header tells
+        reduction((stream.codec_context.width, stream.codec_context.height), options)
     decoder, suspects = _Decoder(stream.codec_context, is_live), 0
     packets = container.demux(stream)
     while True:
