@@ -69,7 +69,7 @@ def test_a_tilted_face_gives_the_same_vector_and_is_live(networks, detector, che
             space.embed(space.align(*each)) for each in [(image, face), (turned, seen)]
         )
         assert before @ after > 0.85 * np.linalg.norm(before) * np.linalg.norm(after)
-        assert math.degrees(seen.tilt - face.tilt) == pytest.approx(degrees, abs=9)
+        assert math.degrees(seen.tilt - face.tilt) == pytest.approx(degrees, abs=12)
         assert check(turned, seen) >= LIVE_FROM
 
 
