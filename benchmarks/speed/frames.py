@@ -3,6 +3,7 @@
 import os
 import time
 from collections.abc import Iterator
+from contextlib import suppress
 from datetime import UTC, datetime
 from functools import cache
 from pathlib import Path
@@ -63,7 +64,8 @@ class Stages:
 
 def use_cores(count: int) -> None:
     for thread in Path("/proc/self/task").iterdir():
-        os.sched_setaffinity(int(thread.name), sorted(ALL_CORES)[:count])
+        with suppress(ProcessLookupError):  # an earlier part's thread may end just now
+            os.sched_setaffinity(int(thread.name), sorted(ALL_CORES)[:count])
 
 
 @cache
