@@ -7,6 +7,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import cv2
+from threadpoolctl import threadpool_limits
 
 from benchmarks.speed import batches, frames, scenes
 from benchmarks.speed.rig import Rig
@@ -36,6 +37,7 @@ if unknown := set(chosen) - set(PARTS):
 
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 cv2.setNumThreads(1)
+threadpool_limits(1, "blas")  # as in the daemon. Idle BLAS threads spin, and slow both sides
 with TemporaryDirectory() as scratch, Broker(Path(scratch)) as broker:
     rig = Rig(Path(scratch), broker)
     print_markdown(
