@@ -131,7 +131,7 @@ def measure(command: list[object]) -> str:
     allowed = (0, 1) if "doctor" in command else (0,)  # doctor may dislike the footage
     if status not in allowed or "Traceback" in result.stderr:
         raise SystemExit(f"{command} ended with {status}:\n{result.stderr}")
-    return f"{wall_s:.2f} s, {cpu_s:.2f} s of CPU, {megabytes:.0f} MB"
+    return f"{wall_s:.2f} s, {cpu_s:.2f} s of CPU, {megabytes:.0f} MiB"
 
 
 def slowest_revocation(state: Path, *arguments: object) -> str:
