@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from edgeface.errors import EdgefaceError
+from edgeface.gallery.people import name_key
 
 MAX_BYTES = 20 * 2**20
 MAX_FOLDS = 100
@@ -81,12 +82,14 @@ def read_groups(path: Path) -> dict[str, set[str]]:
             "and then have a row for each person's folder, or for each photo."
         )
     groups: dict[str, set[str]] = defaultdict(set)
+    spellings: dict[str, str] = {}  # `Female` and `female` are one group
     for number, (who, *labels) in rows[1:]:
         if any(labels[len(headings) - 1 :]):
             raise EdgefaceError(f"{path}, line {number}: there are more cells than headings.")
         for heading, label in zip(headings[1:], labels, strict=False):
             if heading and label:
-                groups[f"{heading}: {label}"].add(who.replace("\\", "/"))
+                group = f"{heading}: {label}"
+                groups[spellings.setdefault(name_key(group), group)].add(who.replace("\\", "/"))
     if len(groups) > MAX_GROUPS:
         raise EdgefaceError(
             f"{path} has {len(groups):,} different labels, and {MAX_GROUPS} is the most. "

@@ -79,3 +79,9 @@ def test_any_groups_file_gives_groups_or_a_clear_error(tmp_path_factory, text):
         assert str(file) in str(error)
     else:
         assert all(": " in name and members for name, members in groups.items())
+
+
+def test_a_label_is_one_group_in_any_case_or_unicode_form(tmp_path):
+    file = tmp_path / "groups.csv"
+    file.write_text("person,town\nada,Li\u00e8ge\nbo,LIE\u0300GE\ncy,Gent\n", encoding="utf-8")
+    assert read_groups(file) == {"town: Gent": {"cy"}, "town: Li\u00e8ge": {"ada", "bo"}}
