@@ -63,13 +63,13 @@ def compressed(image):
 def test_a_tilted_face_gives_the_same_vector_and_is_live(networks, detector, check, shown, degrees):
     space = SFace(networks)
     for image, face in shown:
-        turned = tilted(image, face, degrees)
+        turned = tilted(image, face, degrees - math.degrees(face.tilt))  # some lean already
         (seen,) = first_look(detector, turned)
         before, after = (
             space.embed(space.align(*each)) for each in [(image, face), (turned, seen)]
         )
         assert before @ after > 0.85 * np.linalg.norm(before) * np.linalg.norm(after)
-        assert math.degrees(seen.tilt - face.tilt) == pytest.approx(degrees, abs=12)
+        assert math.degrees(seen.tilt) == pytest.approx(degrees, abs=9)
         assert check(turned, seen) >= LIVE_FROM
 
 
