@@ -30,7 +30,9 @@ def test_the_base_install_enrols_and_runs(package, start, faces, tmp_path):
     installed = run("pip", "install", "--no-compile", package(tmp_path / "dist"))
     assert installed.returncode == 0, installed.stderr
     assert run("python", "-c", "import sklearn").returncode == 1
-    assert "'train' extra" in run("edgeface", "export", tmp_path, "-o", "model.onnx").stderr
+    export = "edgeface", "export", faces["Ada"][0].parents[1], "-o", "model.onnx"
+    assert "'train' extra" in run(*export, "--from-scratch").stderr
+    assert "adapted from" in (adapted := run(*export)).stdout, adapted.stderr
     assert run("edgeface", "enroll", "Ada", *faces["Ada"][:3]).returncode == 0
 
     shots = [(framed(faces[name][3]), 2) for name in ("Ada", "Eve")]
