@@ -61,10 +61,9 @@ class Rig:
         defaults = {name: getattr(load_settings(), name) for name in UNHURRIED}
         self.broker.publish("edgeface/door/status", "", retain=True)
         self.broker.publish("edgeface/door/health", "", retain=True)
-        if command != EDGEFACE:  # it imports numpy before `edgeface` can set this
-            command = ("env", "OPENBLAS_NUM_THREADS=1", *command)
+        env = {"OPENBLAS_NUM_THREADS": "1"}  # as in the unit: `command` may import numpy first
         daemon = Daemon(
-            self.broker, self.scratch, source, command=command, state_dir=state, **defaults
+            self.broker, self.scratch, source, command=command, env=env, state_dir=state, **defaults
         )
         daemon.started = time.monotonic()
         with closing(daemon):
