@@ -201,7 +201,7 @@ def measure(people):
         memory["What that upload added to the daemon's peak"] = memory_mb(door, "VmHWM") - before
         if people == SIZES[0]:
             print_cost(daemon, console, setup)
-    return times, {name: f"{megabytes:.0f} MB" for name, megabytes in memory.items()}
+    return times, {name: f"{megabytes:.0f} MiB" for name, megabytes in memory.items()}
 
 
 if __name__ == "__main__":
